@@ -1,0 +1,1 @@
+"""Variables, factors, factor graphs, evidence, results and errors."""

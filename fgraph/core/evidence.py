@@ -1,0 +1,156 @@
+"""Evidence. Every kind ends up as one weight for each state of each variable."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..kernels.arrays import Floats, Ints
+from .errors import EvidenceError, ImpossibleEvidenceError, ModelError
+from .factor import Factor
+from .packing import Packed
+from .potentials import read_values
+from .text import label, listing
+from .variables import Name, States, VariableArray, state_index
+
+
+class _SoftEvidence:
+    def __init__(self, weights: Any) -> None:
+        self.weights = weights.to_dict() if isinstance(weights, Factor) else weights
+
+    def _vector(self, name: Name, states: States, layout: tuple[int, ...] = ()) -> Floats:
+        given = self.weights
+        if isinstance(given, Mapping):
+            by_index = {state_index(name, states, state): weight for state, weight in given.items()}
+            if missing := [state for i, state in enumerate(states) if i not in by_index]:
+                raise EvidenceError(f"evidence on {name!r} gives no weight for {listing(missing)}")
+            given = [by_index[i] for i in range(len(states))]
+        try:
+            vector = read_values(given, None, None)[0]
+        except ModelError as error:
+            raise EvidenceError(f"evidence on {name!r}: {error}") from None
+        if vector.shape not in ((len(states),), (*layout, len(states))):
+            raise EvidenceError(
+                f"evidence on {name!r} has shape {vector.shape}, but needs a weight for each of {listing(states)}"
+            )
+        return vector
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.weights!r})"
+
+
+class Likelihood(_SoftEvidence):
+    """Virtual evidence: P(what was seen | state), as a list or a mapping from states.
+
+    It multiplies the distribution, so the prior still counts. Compare `Jeffrey`.
+
+    >>> g = fg.FactorGraph()
+    >>> g.add_factor(["A"], [0.9, 0.1])
+    >>> fg.infer(g, {"A": fg.Likelihood([0.25, 0.75])})["A"].values
+    array([0.75, 0.25])
+    """
+
+
+class Jeffrey(_SoftEvidence):
+    """Evidence by Jeffrey's rule: the distribution that the variable must have afterwards.
+
+    Everything else keeps its distribution given this variable, and `log_z` is that of the other evidence.
+
+    >>> g = fg.FactorGraph()
+    >>> g.add_factor(["A"], [0.9, 0.1])
+    >>> fg.infer(g, {"A": fg.Jeffrey([0.25, 0.75])})["A"].values
+    array([0.25, 0.75])
+    """
+
+
+class Evidence(NamedTuple):
+    """Checked evidence. A state that was ruled out has weight 0, and an unobserved state has weight 1."""
+
+    weights: Floats
+    given: Mapping[Any, Any]
+    targets: dict[int, Floats]  # Jeffrey's-rule distributions, which only inference can turn into weights
+
+    def log_weight(self, packed: Packed, assignment: Ints) -> float:
+        chosen = self.weights[packed.state_start[:-1] + assignment]
+        return float(np.log(chosen).sum()) if chosen.all() else -np.inf
+
+    def impossible(self, cause: str = "") -> ImpossibleEvidenceError:
+        """Return the error to raise when Z is 0."""
+        if not self.given:
+            return ImpossibleEvidenceError(f"the model gives every assignment weight zero{cause}")
+        shown = listing(self.given.items(), 12, lambda item: f"{label(item[0])}={label(item[1]):.60}")
+        return ImpossibleEvidenceError(
+            f"the evidence {shown} is impossible: every assignment that agrees with it has weight zero{cause}"
+        )
+
+
+def read_evidence(packed: Packed, evidence: Any) -> Evidence:
+    """Check a mapping from variables, or arrays of them, to states or soft evidence."""
+    evidence = {} if evidence is None else evidence
+    if not hasattr(evidence, "items") or isinstance(evidence, Factor):
+        raise EvidenceError(f"evidence must map variables to states, not be a {type(evidence).__name__}")
+    result = Evidence(np.ones(packed.state_start[-1]), dict(evidence.items()), {})
+    variables, weights = packed.variables, result.weights
+    for key, value in result.given.items():
+        array = variables.array(key)
+        if array is not None:
+            _observe_array(packed, array, value, weights)
+            continue
+        number = variables.number(key)
+        states, place = variables.states(number), weights[packed.states_of(number)]
+        if isinstance(value, Likelihood):
+            place *= value._vector(key, states)
+        elif isinstance(value, Jeffrey):
+            result.targets[number] = target = value._vector(key, states)
+            if abs(target.sum() - 1) > 1e-6:
+                raise EvidenceError(f"Jeffrey evidence on {key!r} must sum to 1, not {target.sum():g}")
+        elif isinstance(value, (list, np.ndarray, Mapping, Factor)):
+            raise EvidenceError(
+                f"evidence on {key!r} must be one state; wrap weights in Likelihood(...) to multiply by them, "
+                "or in Jeffrey(...) to make them the variable's distribution"
+            )
+        else:
+            index = state_index(key, states, value)
+            place[:index] = place[index + 1 :] = 0
+    return result
+
+
+def _observe_array(packed: Packed, array: VariableArray, value: Any, weights: Floats) -> None:
+    name, _, _, states = array.declaration
+    if isinstance(value, Jeffrey):
+        raise EvidenceError(f"give Jeffrey evidence for one element of {name!r} at a time")
+    if isinstance(value, Likelihood):
+        vectors = value._vector(name, states, array.shape)
+    else:
+        vectors = _state_indices(array, value)[..., None] == np.arange(len(states))
+    places = packed.state_start[array.numbers][..., None] + np.arange(len(states))
+    np.multiply.at(weights, places, np.broadcast_to(vectors, places.shape))
+
+
+def _state_indices(array: VariableArray, value: Any) -> Ints:
+    name, _, _, states = array.declaration
+    values = np.asarray(value, dtype=None if isinstance(states, range) else object)
+    if values.shape not in ((), array.shape):
+        raise EvidenceError(f"the states given for {array!r} have shape {values.shape}")
+    if values.dtype.kind in "iub" and values.size and 0 <= values.min() <= values.max() < len(states):
+        return np.broadcast_to(values.astype(np.int64), array.shape)
+    flat = values.ravel().tolist()
+    index = {state: state_index(name, states, state) for state in dict.fromkeys(flat)}
+    return np.broadcast_to(np.array([index[s] for s in flat], np.int64).reshape(values.shape), array.shape)
+
+
+def read_assignment(packed: Packed, assignment: Mapping[Any, Any]) -> Ints:
+    """Return the state index of every variable, from a mapping that must cover them all."""
+    variables = packed.variables
+    indices = np.full(len(variables), -1)
+    for key, value in assignment.items():
+        array = variables.array(key)
+        if array is not None:
+            indices[array.numbers] = _state_indices(array, value)
+        else:
+            number = variables.number(key)
+            indices[number] = state_index(key, variables.states(number), value)
+    if (indices < 0).any():
+        missing = map(variables.name, np.flatnonzero(indices < 0))
+        raise EvidenceError(f"the assignment gives no state for {listing(missing)}")
+    return indices

@@ -1,0 +1,302 @@
+"""`Factor`: a table over named variables, with the textbook algebra."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import islice, product
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from ..kernels.arrays import Floats
+from .errors import EvidenceError, ModelError, RangeError
+from .potentials import Table, read_values
+from .potentials import log as safe_log
+from .text import Grid, Tabular, exp_text, label, listing, more, number
+from .variables import Name, State, States, as_names, as_states, state_index
+
+
+class Factor(Tabular):
+    """A non-negative function of some discrete variables. Operations return a new factor.
+
+    Give the table as weights, as `log` weights or as `energy` (which is -log), with one axis for each
+    variable of `scope`. `states` maps a variable to the names of its states; they are 0, 1, ...
+    otherwise. A factor changes to logs by itself where weights would overflow or underflow.
+
+    >>> f = fg.Factor(["A", "B"], [[30, 5], [1, 10]], states={"A": ["no", "yes"]})
+    >>> f["yes", 1]
+    10.0
+    >>> (f * fg.Factor(["B"], [1, 2])).sum_out("B")
+    A    weight
+    ---  ------
+    no   40
+    yes  21
+    """
+
+    __array_ufunc__ = None  # so that `array * factor` cannot quietly match axes by position
+
+    def __init__(
+        self,
+        scope: Any,
+        values: Any = None,
+        *,
+        log: Any = None,
+        energy: Any = None,
+        states: Mapping[Name, int | Iterable[State]] | None = None,
+    ) -> None:
+        names = as_names(scope, states or ())
+        named = {name: as_states(name, given) for name, given in (states or {}).items()}
+        try:
+            if stray := [name for name in named if name not in names]:
+                raise ModelError(f"states are given for {listing(stray)}, outside the scope")
+            table, is_log = read_values(values, log, energy, lambda: [_given(named, n) for n in names])
+            axes = axis_states(names, [named.get(name) for name in names], table.shape)
+        except ModelError as error:
+            raise ModelError(f"factor over ({listing(names)}): {error}") from None
+        self._fill(dict(zip(names, axes)), table, is_log)
+
+    @classmethod
+    def _of(cls, states: Mapping[Name, States], table: Floats, is_log: bool = False) -> "Factor":
+        """Wrap numbers that are already known to be valid."""
+        factor = object.__new__(cls)
+        factor._fill(states, table, is_log)
+        return factor
+
+    def _fill(self, states: Mapping[Name, States], table: Floats, is_log: bool) -> None:
+        self._states = states
+        # One-state variables get no axis, so NumPy's limit on axes does not restrict the scope.
+        self._table = np.asarray(table).reshape([len(s) for s in states.values() if len(s) > 1])
+        self._table.flags.writeable = False
+        self._is_log = is_log
+
+    @property
+    def scope(self) -> tuple[Name, ...]:
+        """The variables, in the order of the axes."""
+        return tuple(self._states)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The number of states of each variable."""
+        return tuple(map(len, self._states.values()))
+
+    def states(self, name: Name) -> tuple[State, ...]:
+        """Return the states of one variable."""
+        self._require([name])
+        return tuple(self._states[name])
+
+    @property
+    def values(self) -> Floats:
+        """The weights, as a read-only array."""
+        return self._weights(self._table).reshape(self.shape)
+
+    @property
+    def log_values(self) -> Floats:
+        """The natural logs of the weights."""
+        return self._logs().reshape(self.shape)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self.values, dtype=dtype, copy=copy)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.values.tolist())
+
+    def __float__(self) -> float:
+        if self._table.size != 1:
+            raise TypeError(f"a factor over ({listing(self.scope)}) is not a single number")
+        return self._weights(self._table).item()
+
+    def __getitem__(self, key: Any) -> float:
+        """Look up a weight by state names: one for each variable in order, or a mapping."""
+        if not isinstance(key, Mapping):
+            alone = not isinstance(key, tuple) or (len(self._states) == 1 and key in self.states(*self.scope))
+            key = (key,) if alone else key
+            if len(key) != len(self._states):
+                raise EvidenceError(f"give one state for each of {listing(self.scope)}, not {key!r}")
+            key = dict(zip(self.scope, key))
+        if missing := [name for name in self.scope if name not in key]:
+            raise EvidenceError(f"no state is given for {listing(missing)}")
+        return float(self.reduce({name: key[name] for name in self.scope}))
+
+    def items(self) -> Iterator[tuple[Any, float]]:
+        """Yield (states, weight) pairs. For one variable, `states` is just the state."""
+        keys = self.states(*self.scope) if len(self._states) == 1 else product(*self._states.values())
+        return zip(keys, self._weights(self._table).ravel().tolist())
+
+    def to_dict(self) -> dict[Any, float]:
+        """Return `items()` as a dict."""
+        return dict(self.items())
+
+    def __mul__(self, other: "Factor | float") -> "Factor":
+        """Return the factor product. Variables and states are matched by name."""
+        return self._combine(other, np.multiply, np.add)
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, other: "Factor | float") -> "Factor":
+        """Return the factor quotient, where 0 / 0 is 0."""
+        return self._combine(other, lambda a, b: a / _divisor(a, b, 0), lambda a, b: a - _divisor(a, b, -np.inf))
+
+    def sum_out(self, *names: Name) -> "Factor":
+        """Sum over the named variables."""
+        return self._eliminate(names, np.add.reduce, log_sum_exp)
+
+    def max_out(self, *names: Name) -> "Factor":
+        """Maximise over the named variables."""
+        return self._eliminate(names, np.maximum.reduce, np.maximum.reduce)
+
+    def marginal(self, *names: Name) -> "Factor":
+        """Sum over all but the named variables, and put those in the order given."""
+        kept = self._require(names)
+        return self.sum_out(*(name for name in self.scope if name not in kept)).transpose(*kept)
+
+    def reduce(self, evidence: Mapping[Name, State]) -> "Factor":
+        """Fix some variables at the given states, and drop them from the scope."""
+        self._require(list(evidence))
+        fixed = {name: state_index(name, self._states[name], state) for name, state in evidence.items()}
+        index = tuple(fixed.get(name, slice(None)) for name in self._axes())
+        return Factor._of(self._without(fixed), self._table[index], self._is_log)
+
+    def normalize(self) -> "Factor":
+        """Scale the weights so that they sum to 1."""
+        total = self.sum_out(*self.scope)
+        if total._logs() == -np.inf:
+            raise ModelError(f"factor over ({listing(self.scope)}) is all zeros, so it cannot be normalised")
+        return self / total
+
+    def transpose(self, *names: Name) -> "Factor":
+        """Put the axes in the given order."""
+        order = self._require(names)
+        if len(set(order)) != len(order) or len(order) != len(self._states):
+            raise EvidenceError(f"name each of {listing(self.scope)} once, not {listing(order)}")
+        states = {name: self._states[name] for name in order}
+        return Factor._of(states, self._aligned(states, self._table), self._is_log)
+
+    def argmax(self) -> dict[Name, State]:
+        """Return the assignment with the largest weight. The first one wins a tie."""
+        index = dict(zip(self._axes(), np.unravel_index(self._table.argmax(), self._table.shape)))
+        return {name: states[int(index.get(name, 0))] for name, states in self._states.items()}
+
+    def _as_table(self, states: Mapping[Name, States]) -> Table:
+        """Return the numbers as a potential, with each variable's states in the order given."""
+        return Table(self._aligned(states, self._table).reshape(1, -1), self._is_log)
+
+    def _axes(self) -> list[Name]:
+        return [name for name, states in self._states.items() if len(states) > 1]
+
+    def _without(self, names: Any) -> dict[Name, States]:
+        return {name: states for name, states in self._states.items() if name not in names}
+
+    def _logs(self) -> Floats:
+        return self._table if self._is_log else safe_log(self._table)
+
+    def _weights(self, table: Floats) -> Floats:
+        if not self._is_log:
+            return table
+        if table.max() > 709 or -np.inf < table.max() < -708:
+            raise RangeError(f"a float cannot hold the weight {exp_text(table.max())}; use log_values")
+        return np.asarray(np.exp(table))
+
+    def _require(self, names: Any) -> list[Name]:
+        names = names[0] if len(names) == 1 and isinstance(names[0], (list, set)) else names
+        for name in names:
+            if name not in self._states:
+                raise EvidenceError(f"factor over ({listing(self.scope)}) has no variable {name!r}")
+        return list(names)
+
+    def _aligned(self, states: Mapping[Name, States], table: Floats) -> Floats:
+        """Rearrange our table so that it broadcasts against a table over `states`."""
+        axes = self._axes()
+        for name, ours in self._states.items():
+            order = matching_states(name, ours, states[name])
+            table = table if order is None else table.take(order, axes.index(name))
+        table = table.transpose([axes.index(name) for name in states if name in axes])
+        return table.reshape([len(s) if name in axes else 1 for name, s in states.items() if len(s) > 1])
+
+    def _combine(self, other: Any, on_weights: Callable[..., Any], on_logs: Callable[..., Any]) -> "Factor":
+        if not isinstance(other, (Factor, Real)):
+            return NotImplemented
+        other = other if isinstance(other, Factor) else Factor([], other)
+        states = dict(self._states)
+        for name, theirs in other._states.items():
+            if name not in states or (isinstance(states[name], range) and len(theirs) == len(states[name])):
+                states[name] = theirs
+        return _compute(states, [self, other], lambda f, t: f._aligned(states, t), on_weights, on_logs)
+
+    def _eliminate(self, names: Any, on_weights: Callable[..., Any], on_logs: Callable[..., Any]) -> "Factor":
+        gone = self._require(names)
+        axes = tuple(axis for axis, name in enumerate(self._axes()) if name in gone)
+        return _compute(
+            self._without(gone), [self], lambda _, t: t, lambda t: on_weights(t, axes), lambda t: on_logs(t, axes)
+        )
+
+    def _grid(self, limit: int | None) -> Grid:
+        show = exp_text if self._is_log else number
+        rows = islice(zip(product(*self._states.values()), self._table.flat), limit)
+        sums_to_one = abs(log_sum_exp(self._logs(), None)) < 1e-9
+        return Grid(
+            [*map(label, self.scope), "probability" if sums_to_one else "weight"],
+            [[*map(label, states), show(float(value))] for states, value in rows],
+            note=more(math.prod(self.shape), limit, "rows"),
+        )
+
+
+def _compute(
+    states: Mapping[Name, States],
+    operands: list[Factor],
+    arrange: Callable[[Factor, Floats], Floats],
+    on_weights: Callable[..., Any],
+    on_logs: Callable[..., Any],
+) -> Factor:
+    """Work on weights, which keeps whole numbers whole, unless they would leave the range of a float."""
+    if not any(factor._is_log for factor in operands):
+        try:
+            with np.errstate(over="raise", under="raise"):
+                return Factor._of(states, on_weights(*(arrange(f, f._table) for f in operands)))
+        except FloatingPointError:
+            pass
+    return Factor._of(states, on_logs(*(arrange(f, np.asarray(f._logs())) for f in operands)), is_log=True)
+
+
+def _divisor(a: Floats, b: Floats, zero: float) -> Floats:
+    if np.any((b == zero) & (a != zero)):
+        raise ModelError("the factor quotient would divide a positive weight by zero")
+    return np.where(b == zero, 1.0, b)
+
+
+def _given(named: Mapping[Name, States], name: Name) -> States:
+    if name not in named:
+        raise ModelError(f"a function needs the states of {name!r}; give them with states=")
+    return named[name]
+
+
+def log_sum_exp(logs: Floats, axis: Any) -> Floats:
+    """Return log(sum(exp(logs))). SciPy has this too, but takes longer to import than a query to run."""
+    peak = np.max(logs, axis, keepdims=True)
+    peak = np.where(np.isfinite(peak), peak, 0.0)
+    return safe_log(np.exp(logs - peak).sum(axis)) + peak.squeeze(axis)
+
+
+def matching_states(name: Name, ours: States, theirs: States) -> list[int] | None:
+    """Return where each of `theirs` is among `ours`, or None if they match as they stand."""
+    if ours is theirs or tuple(ours) == tuple(theirs):
+        return None
+    if set(ours) == set(theirs):
+        return [ours.index(state) for state in theirs]
+    if isinstance(ours, range) and len(ours) == len(theirs):  # states without names go by position
+        return None
+    raise ModelError(f"variable {name!r} has states {listing(theirs)} in one place, {listing(ours)} in another")
+
+
+def axis_states(names: list[Name], known: list[States | None], shape: tuple[int, ...]) -> list[States]:
+    """Check a table's shape against its scope. A variable with no `known` states takes them from it."""
+    if len(shape) != len(names):
+        raise ModelError(f"the table has shape {shape}, but needs one axis for each variable")
+    for axis, (name, states, size) in enumerate(zip(names, known, shape)):
+        if name in names[:axis]:
+            raise ModelError(f"variable {name!r} appears twice")
+        if states is not None and len(states) != size:
+            raise ModelError(f"variable {name!r} has {len(states)} states, but its axis has length {size}")
+    return [states or as_states(name, size) for name, states, size in zip(names, known, shape)]

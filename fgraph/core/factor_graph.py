@@ -1,0 +1,158 @@
+"""`FactorGraph`: the model that every other model converts to."""
+
+import math
+from collections.abc import Iterable, Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from ..kernels.arrays import Ints
+from .errors import ModelError, OptionError
+from .factor import Factor, axis_states
+from .model import Model
+from .potentials import Block, Potential, Table, per_factor, read_values
+from .text import listing
+from .variables import Name, State, States, VariableArray, as_names, as_states
+
+
+class FactorGraph(Model):
+    """A distribution p(x) = (1/Z) prod_a f_a(x_a), as variables and the factors that join them.
+
+    >>> g = fg.FactorGraph()
+    >>> g.add_variable("A", states=["no", "yes"])
+    >>> g.add_factor(["A", "B"], [[30, 5], [1, 10]])
+    >>> fg.partition_function(g)
+    46.0
+    """
+
+    def add_factor(
+        self, scope: Any, values: Any = None, *, log: Any = None, energy: Any = None, name: str | None = None
+    ) -> None:
+        """Add a factor over the variables in `scope`, or add a `Factor` that is given in its place.
+
+        Give weights, `log` weights or an `energy` (which is -log). Each may be a table with one axis for
+        each variable, or a function of the state names. `values` may also be a potential such as `Potts`.
+        A table declares any variable that is new. `name` labels the factor in traces and pictures.
+
+        >>> g = fg.FactorGraph()
+        >>> g.add_factor(["A"], log=[0.0, 1.5])
+        >>> g.add_variable("B", states=["low", "high"])
+        >>> g.add_factor(["A", "B"], lambda a, b: 2.0 if a and b == "high" else 1.0)
+        >>> g.factors[1][1, "high"]
+        2.0
+        """
+        if isinstance(scope, Factor) and values is None:
+            scope, values = list(scope.scope), scope
+        names = as_names(scope, self._variables)
+        try:
+            states, potential = self._read_factor(names, values, log, energy)
+            scopes = self._declare(names, states)
+        except ModelError as error:
+            raise ModelError(f"factor over ({listing(names)}): {error}") from None
+        self._add_block(Block(scopes, tuple(map(len, states)), potential, name))
+
+    def _read_factor(self, names: list[Name], values: Any, log: Any, energy: Any) -> tuple[list[States], Potential]:
+        def declared() -> list[States]:
+            return [self._variables.states(self._variables.number(name, ModelError)) for name in names]
+
+        known = [self._known_states(name) for name in names]
+        if isinstance(values, Factor) and log is None and energy is None:
+            if len(names) != len(values.scope) or set(names) != set(values.scope):
+                raise ModelError(f"the Factor is over ({listing(values.scope)}) instead")
+            states = [ours or values._states[name] for name, ours in zip(names, known)]
+            return states, values._as_table(dict(zip(names, states)))
+        if isinstance(values, Potential) and log is None and energy is None:
+            shape = tuple(map(len, declared()))
+            return axis_states(names, known, shape), values.bind((), shape)
+        table, is_log = read_values(values, log, energy, declared)
+        return axis_states(names, known, table.shape), Table(table.reshape(1, -1), is_log)
+
+    def add_variables(
+        self, name: Name, shape: int | Sequence[int], states: int | Iterable[State] = 2
+    ) -> VariableArray:
+        """Declare an array of variables with the same states. No object is made for each element.
+
+        >>> g = fg.FactorGraph()
+        >>> x = g.add_variables("x", shape=(2, 2), states=3)
+        >>> g.variables
+        (('x', 0, 0), ('x', 0, 1), ('x', 1, 0), ('x', 1, 1))
+        """
+        sizes = np.atleast_1d(shape)
+        if sizes.ndim != 1 or sizes.dtype.kind not in "iu" or (sizes < 0).any():
+            raise ModelError(f"array {name!r}: the shape must be whole numbers from 0 up, not {shape!r}")
+        self._packed = None
+        return VariableArray(self._variables.add(name, as_states(name, states), tuple(sizes.tolist())))
+
+    def add_factors(
+        self, scopes: Any, values: Any = None, *, log: Any = None, energy: Any = None, name: str | None = None
+    ) -> None:
+        """Add many factors at once. `scopes` has one array of variables for each axis of the factors.
+
+        The arrays broadcast against each other, and each element gives one factor. The values are as for
+        `add_factor`: one shared table, or one for each factor, stacked in the shape of the arrays.
+
+        >>> g = fg.FactorGraph()
+        >>> x = g.add_variables("x", shape=(30, 40), states=5)
+        >>> g.add_factors([x], energy=np.zeros((30, 40, 5)))
+        >>> g.add_factors([x[:, :-1], x[:, 1:]], fg.Potts(20.0))
+        >>> g
+        <FactorGraph: 1,200 variables, 2,370 factors>
+        """
+        if isinstance(scopes, (VariableArray, str)) or not len(scopes):
+            raise ModelError("add_factors takes a list with an array of variables for each axis, such as [x]")
+        try:
+            columns, states = zip(*map(self._read_column, scopes))
+            layout, rows = self._stack(columns)
+            shape = tuple(map(len, states))
+            if isinstance(values, Potential) and log is None and energy is None:
+                potential = values.bind(layout, shape)
+            else:
+                table, is_log = read_values(values, log, energy, lambda: states)
+                potential = Table(per_factor(table, layout, shape), is_log)
+        except ModelError as error:
+            shown = listing(scopes, show=lambda column: f"{column!r:.60}")
+            raise ModelError(f"factors over ({shown}): {error}") from None
+        self._add_block(Block(rows, shape, potential, name))
+
+    def _read_column(self, column: Any) -> tuple[Ints, States]:
+        """Return the variable numbers and the states for one axis of many factors."""
+        array = self._variables.array(column, ModelError)
+        if array is not None:
+            return array.numbers, array.declaration.states
+        numbers = self._variables.numbers(column, ModelError)
+        states = {tuple(self._variables.states(number)) for number in numbers.tolist()}
+        if len(states) != 1:
+            raise ModelError("each axis needs at least one variable, and all must have the same states")
+        return numbers.reshape(()) if column in self._variables else numbers, states.pop()
+
+    def _stack(self, columns: Sequence[Ints]) -> tuple[tuple[int, ...], Ints]:
+        try:
+            stacked = np.stack(np.broadcast_arrays(*columns), axis=-1)
+        except ValueError:
+            raise ModelError(f"the shapes {listing(c.shape for c in columns)} do not match") from None
+        rows = np.ascontiguousarray(stacked.reshape(-1, len(columns)))
+        for left, right in combinations(rows.T, 2):
+            if (same := left == right).any():
+                twice = self._variables.name(left[same][0])
+                raise ModelError(f"variable {twice!r} appears twice in factor {same.argmax()}")
+        return stacked.shape[:-1], rows
+
+    def to_factor_graph(self) -> "FactorGraph":
+        """Return a copy. Every model has this method."""
+        return self._as(FactorGraph)
+
+    def at_temperature(self, temperature: float) -> "FactorGraph":
+        """Return the model of the Gibbs distribution exp(-energy / temperature) / Z.
+
+        >>> g = fg.FactorGraph()
+        >>> g.add_factor(["A"], [1, 9])
+        >>> fg.infer(g.at_temperature(2))["A"].values
+        array([0.25, 0.75])
+        """
+        if not 0 < temperature < math.inf:
+            raise OptionError(f"the temperature must be positive and finite, not {temperature}")
+        other = self._as(type(self))
+        for i, (scopes, shape, potential, name, _) in enumerate(self._blocks):
+            other._blocks[i] = Block(scopes, shape, potential.tempered(shape, temperature), name)
+        return other

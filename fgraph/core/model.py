@@ -1,0 +1,150 @@
+"""`Model`: what factor graphs, Markov networks and Bayesian networks have in common."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from .errors import ModelError
+from .evidence import read_assignment
+from .factor import Factor
+from .packing import Packed
+from .potentials import Block
+from .text import listing
+from .variables import Name, State, States, Variables, as_states
+
+M = TypeVar("M", bound="Model")
+
+
+class Model:
+    """Variables, and factors over them whose product is an unnormalised distribution."""
+
+    def __init__(self) -> None:
+        self._variables = Variables()
+        self._blocks: list[Block] = []
+        self._packed: Packed | None = None
+
+    def add_variable(self, name: Name, states: int | Iterable[State] = 2) -> None:
+        """Declare a variable, with a number of states or a list of their names.
+
+        >>> g = fg.FactorGraph()
+        >>> g.add_variable("Rain", states=["no", "yes"])
+        >>> g.variables, g.states("Rain")
+        (('Rain',), ('no', 'yes'))
+        """
+        wanted, known = as_states(name, states), self._known_states(name)
+        if known is None:
+            self._variables.add(name, wanted)
+            self._packed = None
+        elif tuple(known) != tuple(wanted):
+            raise ModelError(f"variable {name!r} is already declared, with states {listing(known)}")
+
+    @property
+    def variables(self) -> tuple[Name, ...]:
+        """The names of the variables, in the order declared."""
+        return self._variables.names()
+
+    def states(self, name: Name) -> tuple[State, ...]:
+        """Return the states of a variable, in the order declared."""
+        return tuple(self._variables.states(self._variables.number(name, ModelError)))
+
+    @property
+    def factors(self) -> Sequence[Factor]:
+        """The factors in the order added. Each becomes a `Factor` only when it is looked at.
+
+        >>> fg.examples.misconception().factors[0].scope
+        ('A', 'B')
+        """
+        return _Factors(self._snapshot())
+
+    def log_weight(self, assignment: Mapping[Any, Any]) -> float:
+        """Return the log of the product of all factors at a full assignment.
+
+        >>> round(math.exp(fg.examples.misconception().log_weight({"A": 0, "B": 1, "C": 1, "D": 0})))
+        5000000
+        """
+        packed = self.pack()
+        return packed.log_weight(read_assignment(packed, assignment))
+
+    def energy(self, assignment: Mapping[Any, Any]) -> float:
+        """Return the energy of a full assignment, which is minus its log weight.
+
+        >>> g = fg.FactorGraph()
+        >>> g.add_factor(["A", "B"], energy=[[0, 3], [3, 0]])
+        >>> g.energy({"A": 0, "B": 1})
+        3.0
+        """
+        return 0.0 - self.log_weight(assignment)
+
+    def copy(self) -> Self:
+        """Return a copy that can be changed without changing this model."""
+        other = self._as(type(self))
+        vars(other).update({k: v.copy() for k, v in vars(self).items() if isinstance(v, (dict, set))})
+        return other
+
+    __copy__ = copy
+
+    def pack(self) -> Packed:
+        """Return the model as the flat arrays that algorithms read."""
+        return self._snapshot()
+
+    def _snapshot(self) -> Packed:
+        if self._packed is None:
+            self._packed = Packed(self._variables.copy(), tuple(self._blocks))
+        return self._packed
+
+    def _as(self, kind: type[M]) -> M:
+        """Return a model of another class with the same variables and factors. Tables are shared."""
+        other = kind()
+        other._variables, other._blocks = self._variables.copy(), self._blocks.copy()
+        return other
+
+    def _known_states(self, name: Name) -> States | None:
+        number = self._variables.find(name)
+        return None if number is None else self._variables.states(number)
+
+    def _declare(self, names: Sequence[Name], states: Sequence[States]) -> np.ndarray:
+        """Declare those of the variables that are new, all or none. Return the scope as a block has it."""
+        found = [self._variables.find(name) for name in names]
+        if None in found:
+            for name, number in zip(names, found):
+                if number is None:
+                    self._variables.check_new(name)
+            found = [self._variables.add(n, s).first if f is None else f for n, s, f in zip(names, states, found)]
+        return np.array([found], np.int64)
+
+    def _add_block(self, block: Block) -> None:
+        if len(block.scopes):
+            self._blocks.append(block)
+        self._packed = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_packed": None}
+
+    def __repr__(self) -> str:
+        variables, factors = len(self._variables), sum(len(block.scopes) for block in self._blocks)
+        return f"<{type(self).__name__}: {variables:,} variables, {factors:,} factors>"
+
+
+class _Factors(Sequence[Factor]):
+    def __init__(self, packed: Packed) -> None:
+        self._packed = packed
+
+    def __len__(self) -> int:
+        return self._packed.factor_count
+
+    def __getitem__(self, index: Any) -> Any:
+        chosen = range(len(self))[index]
+        return [self[i] for i in chosen] if isinstance(chosen, range) else self._packed.factor(chosen)
+
+    def __repr__(self) -> str:
+        return f"[{listing(self, show=lambda factor: f'<Factor over ({listing(factor.scope)})>')}]"
+
+
+def pack(model: Any) -> Packed:
+    """Pack a model, or anything else that can give a factor graph."""
+    if isinstance(model, Model):
+        return model.pack()
+    if not hasattr(model, "to_factor_graph"):
+        raise ModelError(f"expected a factor graph or a network, not {type(model).__name__}; read loads a file")
+    return model.to_factor_graph().pack()

@@ -1,0 +1,106 @@
+"""A frozen copy of a model as flat arrays, which is what the algorithms read."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from ..kernels.arrays import Flags, Floats, Ints, spans, starts
+from ..kernels.tables import Tables
+from .errors import TooLargeError
+from .factor import Factor
+from .potentials import Block
+from .text import byte_size, label
+from .variables import Variables
+
+MAX_TABLE_ENTRIES = 2**28
+
+
+class Packed:
+    """Variables are numbered in order of declaration, and factors in the order that they were added.
+
+    Data with one number for each state of each variable, such as evidence and marginals, lies in one
+    flat array, where variable v has the slice state_start[v]:state_start[v + 1].
+    """
+
+    def __init__(self, variables: Variables, blocks: Sequence[Block]) -> None:
+        self.variables = variables
+        self.blocks = blocks
+        self.cards = variables.cardinalities()
+        self.state_start = starts(self.cards)
+        self._counts = np.array([len(block.scopes) for block in blocks], np.int64)
+        self.factor_count = int(self._counts.sum())
+
+    def states_of(self, variable: int) -> slice:
+        return slice(self.state_start[variable], self.state_start[variable + 1])
+
+    def _for_each_factor(self, by_block: Sequence[object], dtype: type) -> np.ndarray:
+        values: np.ndarray = np.array(by_block, dtype)
+        return values if self.factor_count == len(values) else np.repeat(values, self._counts)
+
+    @cached_property
+    def scopes(self) -> tuple[Ints, Ints]:
+        """The scope of every factor, as a ragged array (start, variables)."""
+        arities = self._for_each_factor([len(block.shape) for block in self.blocks], np.int64)
+        return starts(arities), np.concatenate([np.empty(0, np.int64), *(b.scopes for b in self.blocks)], None)
+
+    @cached_property
+    def conditional(self) -> Flags:
+        """For each factor, whether it sums to 1 over its last variable."""
+        return self._for_each_factor([block.conditional for block in self.blocks], bool)
+
+    @cached_property
+    def tables(self) -> Tables:
+        """Every factor as an explicit table. A shared table is stored once."""
+        sizes = [math.prod(block.shape) for block in self.blocks]
+        stored = [size * block.potential.table_count() for size, block in zip(sizes, self.blocks)]
+        if sum(stored) > MAX_TABLE_ENTRIES:
+            raise TooLargeError(
+                f"written out as tables, the factors alone would take {byte_size(8 * sum(stored))}; "
+                "try loopy_bp or loopy_max_product"
+            )
+        tables = [block.potential.table(block.shape) for block in self.blocks]
+        first = starts(stored)[:-1]
+        if self.factor_count > len(tables):
+            step = np.repeat(np.where(np.equal(stored, sizes), 0, sizes), self._counts)
+            first = np.repeat(first, self._counts) + step * spans(0 * self._counts, self._counts)
+        values = np.concatenate([np.empty(0), *(table.values for table in tables)], None)
+        is_log = self._for_each_factor([table.is_log for table in tables], bool)
+        return Tables(self.cards, self.state_start, *self.scopes, first, is_log, values)
+
+    def log_weight(self, assignment: Ints) -> float:
+        """Return the log of the product of all factors, given the state index of every variable."""
+        terms = (b.potential.log_values(b.shape, assignment[b.scopes]).sum() for b in self.blocks)
+        return math.fsum(terms)
+
+    @cached_property
+    def _block_start(self) -> Ints:
+        return starts(self._counts)
+
+    def locate(self, factor: int) -> tuple[Block, int]:
+        """Return the block of a factor, and its row there."""
+        index = int(np.searchsorted(self._block_start, factor, side="right")) - 1
+        return self.blocks[index], factor - int(self._block_start[index])
+
+    def factor(self, factor: int) -> Factor:
+        block, row = self.locate(factor)
+        table = block.potential.pick(row).table(block.shape)
+        return Factor._of(self.variables.states_by_name(block.scopes[row].tolist()), table.values, table.is_log)
+
+    def factor_name(self, factor: int) -> str:
+        """Return the name that the user gave, or P(child | parents), or f1, f2, ..."""
+        block, row = self.locate(factor)
+        if block.name is not None:
+            return block.name if len(block.scopes) == 1 else f"{block.name}[{row}]"
+        if block.conditional:
+            *parents, child = (label(self.variables.name(v)) for v in block.scopes[row].tolist())
+            return f"P({child} | {', '.join(parents)})" if parents else f"P({child})"
+        return f"f{factor + 1}"
+
+    def normalized(self, weights: Floats) -> Floats:
+        """Scale a flat array so that each variable's states sum to 1."""
+        if not len(weights):
+            return weights
+        totals = np.add.reduceat(weights, self.state_start[:-1])
+        return weights / np.repeat(np.where(totals > 0, totals, 1.0), self.cards)

@@ -1,0 +1,184 @@
+"""Potentials: the numbers or the rule behind a block of factors."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..kernels.arrays import Floats, Ints
+from .errors import ModelError
+from .text import listing
+from .variables import States
+
+Shape = tuple[int, ...]
+_RULES = {
+    "weight": "weights must be finite and not negative",
+    "log weight": "log weights must be finite or -inf",
+    "energy": "energies must be finite or +inf",
+}
+MAX_FUNCTION_CALLS = 2**24
+
+
+def log(weights: Any) -> Floats:
+    """Return natural logs, with log 0 = -inf and no warning about it."""
+    with np.errstate(divide="ignore"):
+        return np.log(weights)
+
+
+def as_floats(values: Any) -> Floats:
+    """Copy a user's numbers, so that changing them later does not change a model."""
+    try:
+        if hasattr(values, "recordmask") and np.ma.is_masked(values):
+            raise ValueError("some entries are masked")
+        array = np.asarray(values)
+        if array.dtype.kind in "cSU":
+            raise ValueError(f"they have type {array.dtype.name}")
+        return array.astype(np.float64, order="C")
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ModelError(f"the values must be a rectangular array of real numbers ({error})") from None
+
+
+def read_values(
+    weights: Any, logs: Any, energies: Any, states: Callable[[], Sequence[States]] | None = None
+) -> tuple[Floats, bool]:
+    """Check the one form of table that was given. Return its numbers, and whether they are logs.
+
+    A function is called for every combination of the `states`.
+    """
+    given = [(kind, v) for kind, v in zip(_RULES, (weights, logs, energies)) if v is not None]
+    if len(given) != 1:
+        raise ModelError("give exactly one of a table of weights, log= and energy=")
+    kind, source = given[0]
+    values = _tabulate(source, states()) if callable(source) and states else as_floats(source)
+    table = -values if kind == "energy" else values
+    floor = 0 if kind == "weight" else -np.inf
+    if table.size and not (table.min() >= floor and table.max() < np.inf):
+        position = tuple(np.argwhere(~((table >= floor) & (table < np.inf)))[0].tolist())
+        raise ModelError(f"the {kind} at position ({listing(position)}) is {values[position]}; {_RULES[kind]}")
+    return table, kind != "weight"
+
+
+def _tabulate(function: Callable[..., float], states: Sequence[States]) -> Floats:
+    shape = tuple(map(len, states))
+    if math.prod(shape) > MAX_FUNCTION_CALLS:
+        raise ModelError(
+            f"the function would be called {math.prod(shape):,} times, and the limit is "
+            f"{MAX_FUNCTION_CALLS:,}; split it into smaller factors"
+        )
+    values = as_floats([function(*combination) for combination in product(*states)])
+    if values.ndim != 1:
+        raise ModelError("the function must return one number")
+    return values.reshape(shape)
+
+
+class Potential(ABC):
+    """What all the factors of a block compute."""
+
+    @abstractmethod
+    def table(self, shape: Shape) -> "Table":
+        """Write the potential out in full, for variables with these numbers of states."""
+
+    @abstractmethod
+    def log_values(self, shape: Shape, states: Ints) -> Floats:
+        """Return the log weight of each factor at its row of `states[factors, arity]`."""
+
+    def bind(self, layout: Shape, shape: Shape) -> "Potential":
+        """Check that it suits factors of this `shape`, and flatten per-factor data laid out as `layout`."""
+        return self
+
+    def pick(self, factor: int) -> "Potential":
+        """Return the potential of one factor of the block."""
+        return self
+
+    def table_count(self) -> int:
+        """Return 1 if the factors share one table, else the number of factors."""
+        return 1
+
+    def tempered(self, shape: Shape, temperature: float) -> "Potential":
+        """Return the potential with its energies divided by the temperature."""
+        return Table(*read_values(None, self.table(shape).logs() / temperature, None))
+
+
+class Table(Potential):
+    """Explicit numbers, `values[1 or factors, entries]`, with the last variable running fastest."""
+
+    __slots__ = ("is_log", "values")
+
+    def __init__(self, values: Floats, is_log: bool) -> None:
+        self.values = values
+        self.is_log = is_log
+
+    def logs(self) -> Floats:
+        return self.values if self.is_log else log(self.values)
+
+    def table(self, shape: Shape) -> "Table":
+        return self
+
+    def log_values(self, shape: Shape, states: Ints) -> Floats:
+        strides = np.array([math.prod(shape[axis + 1 :]) for axis in range(len(shape))], np.int64)
+        chosen = self.values[np.arange(len(self.values)), states @ strides]
+        return chosen if self.is_log else log(chosen)
+
+    def pick(self, factor: int) -> "Table":
+        return self if len(self.values) == 1 else Table(self.values[factor : factor + 1], self.is_log)
+
+    def table_count(self) -> int:
+        return len(self.values)
+
+
+class Potts(Potential):
+    """Energy `weight` where two variables differ, and 0 where they agree.
+
+    The weight is one number, or an array with one number for each factor.
+
+    >>> g = fg.FactorGraph()
+    >>> x = g.add_variables("x", shape=3, states=4)
+    >>> g.add_factors([x[:-1], x[1:]], fg.Potts([2.0, 5.0]))
+    >>> g.energy({x: [3, 3, 1]})
+    5.0
+    """
+
+    def __init__(self, weight: Any) -> None:
+        self.weight = -read_values(None, None, weight)[0]
+
+    def bind(self, layout: Shape, shape: Shape) -> "Potts":
+        if len(shape) != 2 or shape[0] != shape[1]:
+            raise ModelError(f"Potts joins two variables with equally many states, not sizes {shape}")
+        return Potts(per_factor(self.weight, layout, ()).ravel())
+
+    def table(self, shape: Shape) -> Table:
+        differ = ~np.eye(shape[0], dtype=bool).ravel()
+        return Table(np.where(differ, -self.weight[:, None], 0.0), is_log=True)
+
+    def log_values(self, shape: Shape, states: Ints) -> Floats:
+        return np.where(states[:, 0] != states[:, 1], -self.weight, 0.0)
+
+    def pick(self, factor: int) -> "Potts":
+        return self if len(self.weight) == 1 else Potts(self.weight[factor : factor + 1])
+
+    def table_count(self) -> int:
+        return len(self.weight)
+
+    def tempered(self, shape: Shape, temperature: float) -> "Potts":
+        return Potts(self.weight / temperature)
+
+
+def per_factor(values: Floats, layout: Shape, shape: Shape) -> Floats:
+    """Flatten data of `shape` that is shared, or given for each factor, to [1 or factors, entries]."""
+    if values.shape not in (shape, layout + shape):
+        expected = f"{shape} (shared) or {layout + shape} (one for each factor)" if layout else f"{shape}"
+        raise ModelError(f"the values have shape {values.shape}, but the variables need {expected}")
+    return values.reshape(-1, math.prod(shape))
+
+
+class Block(NamedTuple):
+    """Factors that share a shape and a potential. `add_factor` makes a block of one."""
+
+    scopes: Ints  # [factors, arity] variable numbers
+    shape: Shape  # the number of states on each axis
+    potential: Potential
+    name: str | None = None
+    conditional: bool = False  # each table is P(last variable | the others), so it sums to 1

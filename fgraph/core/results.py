@@ -1,0 +1,194 @@
+"""The two kinds of answer: `Marginals` and `Assignment`."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from ..kernels.arrays import Flags, Floats, Ints
+from .errors import RangeError, UnknownKeyError
+from .evidence import Evidence
+from .factor import Factor
+from .packing import Packed
+from .text import Grid, Tabular, exp_text, label, more, number
+from .variables import Name, VariableArray
+
+
+def checked_exp(log_value: float, what: str, instead: str) -> float:
+    """Return exp(log_value), or raise rather than pass off an overflow as inf or an underflow as 0."""
+    if math.isfinite(log_value) and not -708 < log_value < 709:
+        raise RangeError(f"{what} is {exp_text(log_value)}, which a float cannot hold; use {instead}")
+    return math.exp(log_value)
+
+
+@dataclass(eq=False, repr=False)
+class _Result(Tabular, Mapping[Name, Any]):
+    _packed: Packed
+    _evidence: Evidence
+    _: KW_ONLY
+    method: str
+    exact: bool
+    converged: bool = True
+    residuals: Floats = field(default_factory=lambda: np.empty(0))
+    trace: Any = None
+    _known: Flags | None = None  # which variables it covers, if not all
+
+    @property
+    def evidence(self) -> Mapping[Any, Any]:
+        """The evidence, as it was given."""
+        return self._evidence.given
+
+    @property
+    def iterations(self) -> int:
+        """The number of sweeps that an iterative method made."""
+        return len(self.residuals)
+
+    @property
+    def residual(self) -> float:
+        """How far the last sweep was from a fixed point. `residuals` has every sweep's."""
+        return float(self.residuals[-1]) if len(self.residuals) else 0.0
+
+    def __getitem__(self, key: Any) -> Any:
+        variables = self._packed.variables
+        array = variables.array(key, UnknownKeyError)
+        numbers = variables.number(key, UnknownKeyError) if array is None else array.numbers
+        if self._known is not None and not self._known[numbers].all():
+            raise UnknownKeyError(f"{key!r} was not among the variables asked for")
+        return self._one(int(numbers)) if array is None else self._many(array)
+
+    def _one(self, variable: int) -> Any:
+        raise NotImplementedError
+
+    def _many(self, array: VariableArray) -> np.ndarray:
+        raise NotImplementedError
+
+    def __iter__(self) -> Iterator[Name]:
+        variables = self._packed.variables
+        return iter(variables) if self._known is None else map(variables.name, np.flatnonzero(self._known))
+
+    def __len__(self) -> int:
+        return len(self._packed.variables) if self._known is None else int(self._known.sum())
+
+    def _status(self) -> str:
+        if self.exact:
+            return f"{self.method}, exact"
+        if not len(self.residuals):
+            return f"{self.method}, approximate" + ("" if self.converged else ", NOT converged")
+        state = "converged" if self.converged else "NOT converged"
+        return f"{self.method}, approximate, {state} after {self.iterations} sweeps (residual {self.residual:.2g})"
+
+
+@dataclass(eq=False, repr=False)
+class Marginals(_Result):
+    """The distribution of each variable given the evidence: a mapping from names to `Factor`s.
+
+    Indexing with an array of variables gives an array with one more axis, for the states. `log_z` is the
+    natural log of the total weight, evidence included; for a Bayesian network that is log P(evidence).
+    `exact`, `converged` and `method` say how far to trust it.
+
+    >>> result = fg.infer(fg.examples.misconception(), {"C": 0})
+    >>> result["B"]
+    B  probability
+    -  -----------
+    0  0.940621
+    1  0.0593789
+    >>> result.exact, round(result.z)
+    (True, 1701110)
+    """
+
+    _probabilities: Floats
+    log_z: float
+    _: KW_ONLY
+    _bounds: tuple[float, float] = (-math.inf, math.inf)
+    _joint: Callable[[], Factor] | None = None
+
+    @property
+    def log_z_bounds(self) -> tuple[float, float]:
+        """Guaranteed lower and upper bounds on log Z. They are infinite where the method has none."""
+        return (self.log_z, self.log_z) if self.exact else self._bounds
+
+    @property
+    def z(self) -> float:
+        """The total weight itself."""
+        return checked_exp(self.log_z, "Z", "log_z")
+
+    @property
+    def joint(self) -> Factor:
+        """The whole joint distribution. Only `brute_force` has it; see `fg.joint` for the other methods."""
+        if self._joint is None:
+            raise AttributeError(f"{self.method} does not build the joint table; use brute_force or joint")
+        return self._joint()
+
+    def to_dict(self) -> dict[Name, dict[Any, float]]:
+        """Return the marginals as plain dicts: {variable: {state: probability}}."""
+        return {name: factor.to_dict() for name, factor in self.items()}
+
+    def _one(self, variable: int) -> Factor:
+        states = self._packed.variables.states_by_name([variable])
+        return Factor._of(states, self._probabilities[self._packed.states_of(variable)])
+
+    def _many(self, array: VariableArray) -> Floats:
+        first = self._packed.state_start[array.numbers]
+        return self._probabilities[first[..., None] + np.arange(len(array.declaration.states))]
+
+    def _grid(self, limit: int | None) -> Grid:
+        rows = [
+            [label(name) if i == 0 else "", label(state), number(p)]
+            for name in islice(self, limit)
+            for i, (state, p) in enumerate(self[name].items())
+        ]
+        title = f"Marginals ({self._status()}), log Z = {self.log_z:.10g}"
+        return Grid(["variable", "state", "probability"], rows, title, more(len(self), limit, "variables"))
+
+
+@dataclass(eq=False, repr=False)
+class Assignment(_Result):
+    """One state for each variable, the observed ones included: a mapping from names to states.
+
+    Indexing with an array of variables gives an array of states. `log_weight` is the natural log of its
+    unnormalised weight, and no assignment's is above `log_weight_bound`. `exact` means proven best.
+
+    >>> best = fg.most_probable(fg.examples.misconception())
+    >>> dict(best), round(best.weight), best.exact
+    ({'A': 0, 'B': 1, 'C': 1, 'D': 0}, 5000000, True)
+    """
+
+    _indices: Ints
+    log_weight: float
+    _: KW_ONLY
+    _bound: float = math.inf
+
+    @property
+    def log_weight_bound(self) -> float:
+        """A guaranteed upper bound on the best log weight. It is infinite where the method has none."""
+        return self.log_weight if self.exact else self._bound
+
+    @property
+    def weight(self) -> float:
+        """The unnormalised weight. For a Bayesian network it is P(assignment), evidence included."""
+        return checked_exp(self.log_weight, "the weight", "log_weight")
+
+    @property
+    def energy(self) -> float:
+        """Minus the log weight."""
+        return 0.0 - self.log_weight
+
+    def _one(self, variable: int) -> Any:
+        return self._packed.variables.states(variable)[self._indices[variable]]
+
+    def _many(self, array: VariableArray) -> np.ndarray:
+        return state_array(array.declaration.states)[self._indices[array.numbers]]
+
+    def _grid(self, limit: int | None) -> Grid:
+        rows = [[label(name), label(self[name])] for name in islice(self, limit)]
+        title = f"Assignment ({self._status()}), log weight = {self.log_weight:.10g}"
+        return Grid(["variable", "state"], rows, title, more(len(self), limit, "variables"))
+
+
+def state_array(states: Any) -> np.ndarray:
+    """Return states as a 1-D array, without letting NumPy turn mixed names into one type."""
+    plain = len(set(map(type, states))) == 1 and isinstance(states[0], (int, float, str))
+    return np.array(states) if plain else np.fromiter(states, object, len(states))

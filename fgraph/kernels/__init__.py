@@ -1,0 +1,1 @@
+"""Loops over plain arrays. This is the only folder that knows numba."""

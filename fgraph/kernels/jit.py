@@ -1,0 +1,114 @@
+"""Run a kernel as plain Python while its work is small, and compile the same source once it is not.
+
+Importing numba and compiling take seconds, and a textbook answer should wait for neither. The
+environment variable FGRAPH_JIT overrides the choice with "always" or "never".
+"""
+
+import functools
+import os
+import sys
+import threading
+import types
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Generic, ParamSpec, TypeVar
+
+import numpy as np
+
+P = ParamSpec("P")
+R = TypeVar("R")
+Constants = tuple[tuple[str, Any], ...]
+
+# Work is counted in inner-loop steps, each about a microsecond when interpreted.
+_BUDGET = 200_000
+_BUDGET_WITH_NUMBA_LOADED = 2_000
+# Never "nnan" or "ninf": they would turn log 0 into NaN.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
+
+mode = os.environ.get("FGRAPH_JIT", "auto")
+_lock = threading.RLock()
+
+
+class Kernel(Generic[P, R]):
+    """A function over plain arrays that runs interpreted or compiled. Kernels may call each other."""
+
+    def __init__(self, function: Callable[P, R]) -> None:
+        self._function: Any = function
+        self._work: dict[Constants, float] = {}
+        self._compiled: dict[Constants, Callable[P, R]] = {}
+        self._copies: dict[tuple[Constants, bool], Any] = {}
+        self.__doc__ = function.__doc__
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        return self._function(*args, **kwargs)
+
+    def prepare(self, work: float, **constants: Any) -> Callable[P, R]:
+        """Return the version to call for about this many steps of work.
+
+        `constants` replace the module constants of the same name, here and in every kernel that this
+        one calls. That is how one source gives sum-product and max-product with no branch left inside.
+        """
+        key = tuple(constants.items())
+        if mode != "never":
+            if key in self._compiled:
+                return self._compiled[key]
+            self._work[key] = self._work.get(key, 0) + work
+            budget = _BUDGET_WITH_NUMBA_LOADED if _numba.cache_info().currsize else _BUDGET
+            if (mode == "always" or self._work[key] > budget) and _numba():
+                with _lock:
+                    return self._compiled.setdefault(key, _compile(self._copy(key, jitted=True)))
+        return np.errstate(all="ignore")(self._copy(key, jitted=False))
+
+    def _copy(self, constants: Constants, jitted: bool) -> Any:
+        """Copy the function, with the constants and matching copies of its callees as its globals."""
+        if (constants, jitted) not in self._copies:
+            original = self._function
+            names = original.__globals__ | dict(constants)
+            for name in original.__code__.co_names:
+                if isinstance(names.get(name), Kernel):
+                    names[name] = names[name]._copy(constants, jitted)
+            copy = types.FunctionType(original.__code__, names, original.__name__)
+            if jitted:
+                # numba files its cache under this name, and would miss an edit to a callee's file.
+                copy.__qualname__ += f"_{zlib.crc32(repr(constants).encode(), _source_hash()):08x}"
+                _numba().extending.register_jitable(**_OPTIONS)(copy)
+            self._copies[constants, jitted] = copy
+        return self._copies[constants, jitted]
+
+
+def kernel(function: Callable[P, R]) -> Kernel[P, R]:
+    """Mark a function as a kernel. From Python, call it as `function.prepare(work)(arguments)`."""
+    return Kernel(function)
+
+
+def _compile(function: Any) -> Any:
+    njit = functools.partial(_numba().njit, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)
+    try:
+        return njit(cache=True)(function)
+    except RuntimeError:  # numba found no folder that it may write its cache to
+        return njit()(function)
+
+
+@functools.cache
+def _numba() -> Any:
+    """Return the numba module, or None if it is missing or switched off."""
+    try:
+        import numba.extending
+    except ImportError:
+        return None
+    return None if numba.config.DISABLE_JIT else numba
+
+
+@functools.cache
+def _source_hash() -> int:
+    return zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
+
+
+def _renew_lock() -> None:
+    global _lock
+    _lock = threading.RLock()
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_renew_lock)

@@ -1,0 +1,1 @@
+"""Families of models, each of which converts to a factor graph."""

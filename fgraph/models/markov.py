@@ -1,0 +1,88 @@
+"""Markov networks."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..core.errors import ModelError, TooLargeError
+from ..core.factor import Factor
+from ..core.factor_graph import FactorGraph
+from ..core.packing import MAX_TABLE_ENTRIES
+from ..core.potentials import Block
+from ..core.text import listing
+from ..structure.graphs import interaction_graph
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+
+class MarkovNetwork(FactorGraph):
+    """A Markov random field: an undirected graph, in which variables that share a factor are neighbours.
+
+    It is built in the same way as a `FactorGraph`.
+
+    >>> mrf = fg.MarkovNetwork()
+    >>> mrf.add_factor(["A", "B", "C"], np.ones((2, 2, 2)))
+    >>> mrf.edges
+    [('A', 'B'), ('A', 'C'), ('B', 'C')]
+    """
+
+    @classmethod
+    def from_factor_graph(cls, graph: Any) -> "MarkovNetwork":
+        """Return the Markov network with the same factors, so that each scope is a clique.
+
+        >>> fg.MarkovNetwork.from_factor_graph(fg.examples.misconception())
+        <MarkovNetwork: 4 variables, 4 factors>
+        """
+        if not hasattr(graph, "to_factor_graph"):
+            raise ModelError(f"expected a factor graph, not {type(graph).__name__}")
+        return graph.to_factor_graph()._as(cls)
+
+    def to_networkx(self) -> "nx.Graph":
+        """Return the undirected graph."""
+        return interaction_graph(self)
+
+    @property
+    def edges(self) -> list[tuple[Any, Any]]:
+        """Each pair of neighbours, once."""
+        return list(self.to_networkx().edges)
+
+    def to_factor_graph(self, maximal_cliques: bool = False) -> FactorGraph:
+        """Return a factor graph with the factors as given, or with one for each maximal clique.
+
+        >>> mrf = fg.MarkovNetwork()
+        >>> for pair in ("AB", "BC", "AC"):
+        ...     mrf.add_factor(list(pair), [[2, 1], [1, 2]])
+        >>> [f.scope for f in mrf.to_factor_graph(maximal_cliques=True).factors]
+        [('A', 'B', 'C')]
+        """
+        graph = self._as(FactorGraph)
+        if maximal_cliques:
+            graph._blocks = [self._merge(clique, factors) for clique, factors in self._assign_to_cliques()]
+        return graph
+
+    def _assign_to_cliques(self) -> list[tuple[list[int], list[Factor]]]:
+        import networkx as nx
+
+        number = self._variables.number
+        cliques = sorted(sorted(map(number, clique)) for clique in nx.find_cliques(self.to_networkx()))
+        holding: list[set[int]] = [set() for _ in self.variables]
+        for i, clique in enumerate(cliques):
+            for variable in clique:
+                holding[variable].add(i)
+        assigned: list[tuple[list[int], list[Factor]]] = [(clique, []) for clique in cliques or [[]]]
+        for factor in self.factors:
+            homes = sorted((holding[number(name)] for name in factor.scope), key=len)
+            assigned[min(set.intersection(*homes)) if homes else 0][1].append(factor)
+        return assigned
+
+    def _merge(self, clique: list[int], factors: list[Factor]) -> Block:
+        states = self._variables.states_by_name(clique)
+        shape = tuple(map(len, states.values()))
+        size = np.prod(shape, dtype=float)
+        if size > MAX_TABLE_ENTRIES:
+            raise TooLargeError(f"the clique ({listing(states)}) would need a table of {size:.3g} entries")
+        product = Factor._of(states, np.ones(int(size)))
+        for factor in factors:
+            product = product * factor
+        return Block(np.array([clique], np.int64), shape, product._as_table(states))

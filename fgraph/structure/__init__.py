@@ -1,0 +1,1 @@
+"""Graph theory: neighbourhoods, elimination orders, clique trees and separation."""

@@ -9,5 +9,5 @@ import fgraph as fg
 
 
 @pytest.fixture(autouse=True)
-def _example_names(doctest_namespace):
-    doctest_namespace.update(fg=fg, np=np, math=math)
+def _example_names(doctest_namespace, tmp_path_factory):
+    doctest_namespace.update(fg=fg, np=np, math=math, folder=tmp_path_factory.getbasetemp())

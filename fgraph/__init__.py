@@ -1,5 +1,6 @@
 """Probabilistic graphical models, centred on factor graphs."""
 
+from . import examples as examples
 from .core.errors import (
     ConvergenceWarning,
     EvidenceError,
@@ -16,7 +17,24 @@ from .core.factor import Factor
 from .core.factor_graph import FactorGraph
 from .core.potentials import Potts
 from .core.results import Assignment, Marginals
+from .core.rows import BatchMarginals, Samples
 from .core.variables import VariableArray
+from .inference.automatic import infer, most_probable, plan
+from .inference.exact.brute_force import brute_force, gibbs_distribution
+from .inference.exact.junction_tree import JunctionTree
+from .inference.exact.planning import Plan
+from .inference.exact.queries import conditional, entropy, expectation, joint, mutual_information
+from .inference.exact.sampling import sample
+from .inference.exact.sum_product import sum_product
+from .inference.exact.variable_elimination import (
+    log_partition,
+    partition_function,
+    probability,
+    variable_elimination,
+)
+from .inference.map.max_product import max_product
+from .inference.map.queries import k_most_probable, marginal_map, max_marginals
+from .io.files import read, read_evidence
 from .models.bayesian import BayesianNetwork
 from .models.markov import MarkovNetwork
 from .structure.graphs import interaction_graph

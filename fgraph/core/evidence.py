@@ -94,37 +94,42 @@ def read_evidence(packed: Packed, evidence: Any) -> Evidence:
     for key, value in result.given.items():
         array = variables.array(key)
         if array is not None:
-            _observe_array(packed, array, value, weights)
+            np.multiply.at(weights, packed.states_of_array(array), array_weights(array, value))
             continue
         number = variables.number(key)
-        states, place = variables.states(number), weights[packed.states_of(number)]
-        if isinstance(value, Likelihood):
-            place *= value._vector(key, states)
-        elif isinstance(value, Jeffrey):
-            result.targets[number] = target = value._vector(key, states)
+        if isinstance(value, Jeffrey):
+            result.targets[number] = target = value._vector(key, variables.states(number))
             if abs(target.sum() - 1) > 1e-6:
                 raise EvidenceError(f"Jeffrey evidence on {key!r} must sum to 1, not {target.sum():g}")
-        elif isinstance(value, (list, np.ndarray, Mapping, Factor)):
-            raise EvidenceError(
-                f"evidence on {key!r} must be one state; wrap weights in Likelihood(...) to multiply by them, "
-                "or in Jeffrey(...) to make them the variable's distribution"
-            )
         else:
-            index = state_index(key, states, value)
-            place[:index] = place[index + 1 :] = 0
+            weights[packed.states_of(number)] *= state_weights(key, variables.states(number), value)
     return result
 
 
-def _observe_array(packed: Packed, array: VariableArray, value: Any, weights: Floats) -> None:
+def state_weights(name: Name, states: States, value: Any) -> Floats:
+    """Return the weight that one observation or likelihood gives to each state."""
+    if isinstance(value, Likelihood):
+        return value._vector(name, states)
+    if isinstance(value, Jeffrey):
+        raise EvidenceError("Jeffrey evidence cannot be part of a batch")
+    if isinstance(value, (list, np.ndarray, dict, Factor)):
+        raise EvidenceError(
+            f"evidence on {name!r} must be one state; wrap weights in Likelihood(...) to multiply by them, "
+            "or in Jeffrey(...) to make them the variable's distribution"
+        )
+    weights = np.zeros(len(states))
+    weights[state_index(name, states, value)] = 1
+    return weights
+
+
+def array_weights(array: VariableArray, value: Any) -> Floats:
+    """Return the weights [*the array's shape, states] that states or likelihoods give to an array."""
     name, _, _, states = array.declaration
     if isinstance(value, Jeffrey):
         raise EvidenceError(f"give Jeffrey evidence for one element of {name!r} at a time")
     if isinstance(value, Likelihood):
-        vectors = value._vector(name, states, array.shape)
-    else:
-        vectors = _state_indices(array, value)[..., None] == np.arange(len(states))
-    places = packed.state_start[array.numbers][..., None] + np.arange(len(states))
-    np.multiply.at(weights, places, np.broadcast_to(vectors, places.shape))
+        return np.broadcast_to(value._vector(name, states, array.shape), (*array.shape, len(states)))
+    return 1.0 * (_state_indices(array, value)[..., None] == np.arange(len(states)))
 
 
 def _state_indices(array: VariableArray, value: Any) -> Ints:

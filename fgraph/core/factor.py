@@ -62,6 +62,10 @@ class Factor(Tabular):
         factor._fill(states, table, is_log)
         return factor
 
+    @classmethod
+    def _ones(cls, states: Mapping[Name, States]) -> "Factor":
+        return cls._of(states, np.ones(math.prod(map(len, states.values()))))
+
     def _fill(self, states: Mapping[Name, States], table: Floats, is_log: bool) -> None:
         self._states = states
         # One-state variables get no axis, so NumPy's limit on axes does not restrict the scope.
@@ -137,7 +141,9 @@ class Factor(Tabular):
 
     def __truediv__(self, other: "Factor | float") -> "Factor":
         """Return the factor quotient, where 0 / 0 is 0."""
-        return self._combine(other, lambda a, b: a / _divisor(a, b, 0), lambda a, b: a - _divisor(a, b, -np.inf))
+        return self._combine(
+            other, lambda a, b: a / _divisor(a, b, 0), lambda a, b: a - _divisor(a, b, -np.inf)
+        )
 
     def sum_out(self, *names: Name) -> "Factor":
         """Sum over the named variables."""
@@ -229,7 +235,11 @@ class Factor(Tabular):
         gone = self._require(names)
         axes = tuple(axis for axis, name in enumerate(self._axes()) if name in gone)
         return _compute(
-            self._without(gone), [self], lambda _, t: t, lambda t: on_weights(t, axes), lambda t: on_logs(t, axes)
+            self._without(gone),
+            [self],
+            lambda _, t: t,
+            lambda t: on_weights(t, axes),
+            lambda t: on_logs(t, axes),
         )
 
     def _grid(self, limit: int | None) -> Grid:
@@ -287,7 +297,9 @@ def matching_states(name: Name, ours: States, theirs: States) -> list[int] | Non
         return [ours.index(state) for state in theirs]
     if isinstance(ours, range) and len(ours) == len(theirs):  # states without names go by position
         return None
-    raise ModelError(f"variable {name!r} has states {listing(theirs)} in one place, {listing(ours)} in another")
+    raise ModelError(
+        f"variable {name!r} has states {listing(theirs)} in one place, {listing(ours)} in another"
+    )
 
 
 def axis_states(names: list[Name], known: list[States | None], shape: tuple[int, ...]) -> list[States]:

@@ -52,7 +52,9 @@ class FactorGraph(Model):
             raise ModelError(f"factor over ({listing(names)}): {error}") from None
         self._add_block(Block(scopes, tuple(map(len, states)), potential, name))
 
-    def _read_factor(self, names: list[Name], values: Any, log: Any, energy: Any) -> tuple[list[States], Potential]:
+    def _read_factor(
+        self, names: list[Name], values: Any, log: Any, energy: Any
+    ) -> tuple[list[States], Potential]:
         def declared() -> list[States]:
             return [self._variables.states(self._variables.number(name, ModelError)) for name in names]
 

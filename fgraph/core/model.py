@@ -110,7 +110,9 @@ class Model:
             for name, number in zip(names, found):
                 if number is None:
                     self._variables.check_new(name)
-            found = [self._variables.add(n, s).first if f is None else f for n, s, f in zip(names, states, found)]
+            found = [
+                self._variables.add(n, s).first if f is None else f for n, s, f in zip(names, states, found)
+            ]
         return np.array([found], np.int64)
 
     def _add_block(self, block: Block) -> None:
@@ -146,5 +148,7 @@ def pack(model: Any) -> Packed:
     if isinstance(model, Model):
         return model.pack()
     if not hasattr(model, "to_factor_graph"):
-        raise ModelError(f"expected a factor graph or a network, not {type(model).__name__}; read loads a file")
+        raise ModelError(
+            f"expected a factor graph or a network, not {type(model).__name__}; read loads a file"
+        )
     return model.to_factor_graph().pack()

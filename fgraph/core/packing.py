@@ -12,7 +12,7 @@ from .errors import TooLargeError
 from .factor import Factor
 from .potentials import Block
 from .text import byte_size, label
-from .variables import Variables
+from .variables import VariableArray, Variables
 
 MAX_TABLE_ENTRIES = 2**28
 
@@ -35,6 +35,10 @@ class Packed:
     def states_of(self, variable: int) -> slice:
         return slice(self.state_start[variable], self.state_start[variable + 1])
 
+    def states_of_array(self, array: VariableArray) -> Ints:
+        """Return the places of an array's states, with the array's shape and one more axis."""
+        return self.state_start[array.numbers][..., None] + np.arange(len(array.declaration.states))
+
     def _for_each_factor(self, by_block: Sequence[object], dtype: type) -> np.ndarray:
         values: np.ndarray = np.array(by_block, dtype)
         return values if self.factor_count == len(values) else np.repeat(values, self._counts)
@@ -43,7 +47,12 @@ class Packed:
     def scopes(self) -> tuple[Ints, Ints]:
         """The scope of every factor, as a ragged array (start, variables)."""
         arities = self._for_each_factor([len(block.shape) for block in self.blocks], np.int64)
-        return starts(arities), np.concatenate([np.empty(0, np.int64), *(b.scopes for b in self.blocks)], None)
+        return starts(arities), np.concatenate(
+            [np.empty(0, np.int64), *(b.scopes for b in self.blocks)], None
+        )
+
+    def scope_lists(self) -> list[list[int]]:
+        return [scope for block in self.blocks for scope in block.scopes.tolist()]
 
     @cached_property
     def conditional(self) -> Flags:
@@ -86,7 +95,9 @@ class Packed:
     def factor(self, factor: int) -> Factor:
         block, row = self.locate(factor)
         table = block.potential.pick(row).table(block.shape)
-        return Factor._of(self.variables.states_by_name(block.scopes[row].tolist()), table.values, table.is_log)
+        return Factor._of(
+            self.variables.states_by_name(block.scopes[row].tolist()), table.values, table.is_log
+        )
 
     def factor_name(self, factor: int) -> str:
         """Return the name that the user gave, or P(child | parents), or f1, f2, ..."""

@@ -57,7 +57,9 @@ def read_values(
     floor = 0 if kind == "weight" else -np.inf
     if table.size and not (table.min() >= floor and table.max() < np.inf):
         position = tuple(np.argwhere(~((table >= floor) & (table < np.inf)))[0].tolist())
-        raise ModelError(f"the {kind} at position ({listing(position)}) is {values[position]}; {_RULES[kind]}")
+        raise ModelError(
+            f"the {kind} at position ({listing(position)}) is {values[position]}; {_RULES[kind]}"
+        )
     return table, kind != "weight"
 
 

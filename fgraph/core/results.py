@@ -1,8 +1,8 @@
 """The two kinds of answer: `Marginals` and `Assignment`."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import KW_ONLY, dataclass, field, replace
 from itertools import islice
 from typing import Any
 
@@ -103,7 +103,7 @@ class Marginals(_Result):
     log_z: float
     _: KW_ONLY
     _bounds: tuple[float, float] = (-math.inf, math.inf)
-    _joint: Callable[[], Factor] | None = None
+    _joint: Factor | None = None
 
     @property
     def log_z_bounds(self) -> tuple[float, float]:
@@ -120,7 +120,17 @@ class Marginals(_Result):
         """The whole joint distribution. Only `brute_force` has it; see `fg.joint` for the other methods."""
         if self._joint is None:
             raise AttributeError(f"{self.method} does not build the joint table; use brute_force or joint")
-        return self._joint()
+        return self._joint
+
+    def only(self, variables: Any) -> "Marginals":
+        """Return the same answer for just these variables."""
+        known = np.zeros(len(self._packed.cards), bool)
+        known[self._packed.variables.numbers(variables)] = True
+        if self._known is not None and (missing := known & ~self._known).any():
+            raise UnknownKeyError(
+                f"{self._packed.variables.name(missing.argmax())!r} was not among the variables asked for"
+            )
+        return replace(self, _known=known)
 
     def to_dict(self) -> dict[Name, dict[Any, float]]:
         """Return the marginals as plain dicts: {variable: {state: probability}}."""
@@ -131,8 +141,7 @@ class Marginals(_Result):
         return Factor._of(states, self._probabilities[self._packed.states_of(variable)])
 
     def _many(self, array: VariableArray) -> Floats:
-        first = self._packed.state_start[array.numbers]
-        return self._probabilities[first[..., None] + np.arange(len(array.declaration.states))]
+        return self._probabilities[self._packed.states_of_array(array)]
 
     def _grid(self, limit: int | None) -> Grid:
         rows = [
@@ -164,7 +173,7 @@ class Assignment(_Result):
     @property
     def log_weight_bound(self) -> float:
         """A guaranteed upper bound on the best log weight. It is infinite where the method has none."""
-        return self.log_weight if self.exact else self._bound
+        return self.log_weight if self.exact and self._bound == math.inf else self._bound
 
     @property
     def weight(self) -> float:

@@ -41,11 +41,12 @@ def as_states(name: Name, states: int | Iterable[State]) -> States:
 
 def state_index(name: Name, states: States, state: Any) -> int:
     """Find a state by its name, never by its position: in ("yes", "no"), 1 would not mean yes."""
-    if isinstance(state, Hashable):
+    if isinstance(state, Hashable) and type(state).__name__ != "NAType":
         if state in states:
             return states.index(state)
         # Files and command lines hold only text, so 1 and "1" find each other.
-        spelled = [i for i, candidate in enumerate(states) if str(candidate) == str(state)]
+        text = str(int(state) if isinstance(state, float) and state.is_integer() else state)
+        spelled = [i for i, candidate in enumerate(states) if str(candidate) == text]
         if len(spelled) == 1:
             return spelled[0]
     raise EvidenceError(f"variable {name!r} has no state {state!r}; its states are {listing(states)}")

@@ -114,7 +114,9 @@ class BayesianNetwork(Model):
 
     def parents(self, name: Name) -> tuple[Name, ...]:
         """Return the parents of a variable, in the order of its table's axes."""
-        return tuple(map(self._variables.name, self._parents.get(self._variables.number(name, ModelError), ())))
+        return tuple(
+            map(self._variables.name, self._parents.get(self._variables.number(name, ModelError), ()))
+        )
 
     def children(self, name: Name) -> tuple[Name, ...]:
         """Return the children of a variable."""

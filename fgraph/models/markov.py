@@ -82,7 +82,7 @@ class MarkovNetwork(FactorGraph):
         size = np.prod(shape, dtype=float)
         if size > MAX_TABLE_ENTRIES:
             raise TooLargeError(f"the clique ({listing(states)}) would need a table of {size:.3g} entries")
-        product = Factor._of(states, np.ones(int(size)))
+        product = Factor._ones(states)
         for factor in factors:
             product = product * factor
         return Block(np.array([clique], np.int64), shape, product._as_table(states))

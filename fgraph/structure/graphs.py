@@ -21,7 +21,6 @@ def interaction_graph(model: Any) -> "nx.Graph":
     names = packed.variables.names()
     graph = nx.Graph()
     graph.add_nodes_from(names)
-    for block in packed.blocks:
-        for scope in block.scopes.tolist():
-            graph.add_edges_from(combinations([names[variable] for variable in scope], 2))
+    for scope in packed.scope_lists():
+        graph.add_edges_from(combinations([names[variable] for variable in scope], 2))
     return graph

@@ -1,0 +1,197 @@
+"""Many cases at once: rows of evidence going in, and rows of marginals or samples coming out."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..kernels.arrays import Floats, Ints
+from .errors import EvidenceError, ImpossibleEvidenceError, OptionError, UnknownKeyError
+from .evidence import Evidence, array_weights, state_weights
+from .packing import Packed
+from .results import Marginals, state_array
+from .text import Grid, Tabular, label, listing, more, number
+from .variables import Name
+
+
+class _Column(NamedTuple):
+    places: Any  # the states that it covers: one variable's, or an array's
+    options: Floats  # [distinct values + 1, places] weights; the last is all ones, for a missing value
+    codes: Ints  # [rows] which option each row has
+
+
+class Rows(NamedTuple):
+    """Checked evidence for many cases."""
+
+    labels: Sequence[Any]  # how errors refer to each row: a data frame's index, or the position
+    columns: list[_Column]
+
+    def weights(self, packed: Packed, chosen: Any) -> Floats:
+        """Return the weights [all states, rows] of the chosen rows."""
+        weights = np.ones((packed.state_start[-1], len(chosen)))
+        for places, options, codes in self.columns:
+            weights[places] *= options[codes[chosen]].T
+        return weights
+
+    def evidence(self, packed: Packed, row: int) -> Evidence:
+        return Evidence(self.weights(packed, [row])[:, 0], {}, {})
+
+
+def read_rows(packed: Packed, rows: Any) -> Rows:
+    """Read a data frame, or a list of mappings. None, NaN and an absent key all mean "not observed"."""
+    if hasattr(rows, "columns") and hasattr(rows, "index"):
+        if rows.columns.has_duplicates:
+            raise EvidenceError(f"column {rows.columns[rows.columns.duplicated()][0]!r} appears twice")
+        labels, columns = rows.index, {name: column.factorize() for name, column in rows.items()}
+    else:
+        rows = None if isinstance(rows, (Mapping, str)) or not hasattr(rows, "__iter__") else list(rows)
+        if rows is None or not all(issubclass(kind, Mapping) for kind in set(map(type, rows))):
+            raise EvidenceError("rows must be a pandas data frame, or a list with one dict for each case")
+        labels, names = range(len(rows)), dict.fromkeys(chain.from_iterable(rows))
+        columns = {name: _factorize([row.get(name) for row in rows]) for name in names}
+    return Rows(labels, [_read_column(packed, key, *column, labels) for key, column in columns.items()])
+
+
+def _read_column(packed: Packed, key: Any, codes: Ints, values: Any, labels: Sequence[Any]) -> _Column:
+    array = packed.variables.array(key)
+    variable = packed.variables.number(key) if array is None else -1
+    places = np.r_[packed.states_of(variable)] if array is None else packed.states_of_array(array).ravel()
+    options = np.ones((len(values) + 1, len(places)))
+    for code, value in enumerate(values.tolist() if hasattr(values, "tolist") else values):
+        if _is_missing(value):
+            continue
+        try:
+            if array is None:
+                options[code] = state_weights(key, packed.variables.states(variable), value)
+            else:
+                options[code] = array_weights(array, value).ravel()
+        except EvidenceError as error:
+            raise EvidenceError(f"row {label(labels[int(np.argmax(codes == code))])}: {error}") from None
+    return _Column(places, options, codes)
+
+
+def _factorize(values: list[Any]) -> tuple[Ints, list[Any]]:
+    try:
+        code = {value: i for i, value in enumerate(dict.fromkeys(values))}
+    except TypeError:  # arrays and lists cannot be told apart by hashing, so each row keeps its own
+        return np.arange(len(values)), values
+    return np.fromiter(map(code.__getitem__, values), np.int64, len(values)), list(code)
+
+
+def _is_missing(value: Any) -> bool:
+    return (
+        value is None
+        or type(value).__name__ == "NAType"
+        or (isinstance(value, (float, np.floating)) and np.isnan(value))
+    )
+
+
+class BatchMarginals(Tabular, Mapping[Name, Floats]):
+    """Marginals for many rows of evidence: a mapping from each variable to an array [rows, states].
+
+    `log_z` has one number for each row, and so has `converged`. `impossible` lists the rows whose evidence
+    has weight zero; their `log_z` is -inf and their marginals are all zero.
+
+    >>> batch = fg.JunctionTree(fg.examples.sprinkler()).infer_many([{"W": 1}, {"W": 1, "R": 1}, {}])
+    >>> batch["S"][:, 1].round(4), np.exp(batch.log_z).round(4)
+    (array([0.4298, 0.1945, 0.3   ]), array([0.6471, 0.4581, 1.    ]))
+    """
+
+    def __init__(
+        self, packed: Packed, rows: Rows, probabilities: Floats, log_z: Floats, method: str, exact: bool,
+        converged: Any = True,
+    ) -> None:  # fmt: skip
+        self._packed, self._rows, self._probabilities = packed, rows, probabilities
+        self.log_z, self.method, self.exact = log_z, method, exact
+        self.converged = np.broadcast_to(converged, len(log_z))
+        failed = np.flatnonzero(log_z == -np.inf)
+        probabilities[:, failed] = 0
+        self.impossible = [rows.labels[row] for row in failed.tolist()]
+
+    def _check(self, impossible: str) -> "BatchMarginals":
+        if self.impossible and impossible == "raise":
+            raise ImpossibleEvidenceError(
+                f"the evidence is impossible in row {listing(self.impossible, show=label)}; "
+                "pass impossible='mark' to get the other rows' answers"
+            )
+        return self
+
+    def row(self, position: int) -> Marginals:
+        """Return one row's answer as `Marginals`."""
+        if self.log_z[position] == -np.inf:
+            raise ImpossibleEvidenceError(
+                f"the evidence is impossible in row {label(self._rows.labels[position])}"
+            )
+        return Marginals(
+            self._packed, self._rows.evidence(self._packed, position), self._probabilities[:, position].copy(),
+            float(self.log_z[position]), method=self.method, exact=self.exact, converged=bool(self.converged[position]),
+        )  # fmt: skip
+
+    def __getitem__(self, key: Any) -> Floats:
+        array = self._packed.variables.array(key, UnknownKeyError)
+        if array is None:
+            return self._probabilities[
+                self._packed.states_of(self._packed.variables.number(key, UnknownKeyError))
+            ].T
+        return np.moveaxis(self._probabilities[self._packed.states_of_array(array)], -1, 0)
+
+    def __iter__(self) -> Iterator[Name]:
+        return iter(self._packed.variables)
+
+    def __len__(self) -> int:
+        return len(self._packed.variables)
+
+    def _grid(self, limit: int | None) -> Grid:
+        shown = range(len(self.log_z))[: limit and 10]
+        title = f"Marginals of {len(self):,} variables ({self.method}, {'exact' if self.exact else 'approximate'})"
+        rows = [[label(self._rows.labels[row]), number(self.log_z[row])] for row in shown]
+        return Grid(["row", "log Z"], rows, title, more(len(self.log_z), len(shown), "rows"))
+
+
+def check_impossible_option(impossible: str) -> None:
+    if impossible not in ("raise", "mark"):
+        raise OptionError(f"impossible must be 'raise' or 'mark', not {impossible!r}")
+
+
+class Samples(Tabular, Mapping[Name, np.ndarray]):
+    """Draws from a model: a mapping from each variable to an array of its states, one for each draw.
+
+    Indexing with an array of variables gives [draws, *its shape]. `pandas.DataFrame(dict(samples))` makes
+    a data frame.
+
+    >>> samples = fg.sample(fg.examples.sprinkler(), {"W": 1}, size=5, seed=0)
+    >>> samples["W"], samples.size
+    (array([1, 1, 1, 1, 1]), 5)
+    """
+
+    def __init__(self, packed: Packed, indices: np.ndarray) -> None:
+        self._packed, self._indices = packed, indices  # [variables, draws]
+        self.size: int = indices.shape[1]
+
+    def __getitem__(self, key: Any) -> np.ndarray:
+        variables = self._packed.variables
+        array = variables.array(key, UnknownKeyError)
+        if array is not None:
+            return state_array(array.declaration.states)[np.moveaxis(self._indices[array.numbers], -1, 0)]
+        variable = variables.number(key, UnknownKeyError)
+        return state_array(variables.states(variable))[self._indices[variable]]
+
+    def rows(self) -> Iterator[dict[Name, Any]]:
+        """Yield each draw as a dict."""
+        states = self._packed.variables.states_by_name(range(len(self)))
+        for draw in self._indices.T:
+            yield {name: its[i] for (name, its), i in zip(states.items(), draw.tolist())}
+
+    def __iter__(self) -> Iterator[Name]:
+        return iter(self._packed.variables)
+
+    def __len__(self) -> int:
+        return len(self._packed.variables)
+
+    def _grid(self, limit: int | None) -> Grid:
+        variables, draws = self._packed.variables, range(self.size)[: limit and 10]
+        shown = range(len(self))[: limit and 12]
+        rows = [[label(variables.states(v)[self._indices[v, draw]]) for v in shown] for draw in draws]
+        notes = more(self.size, len(draws), "draws"), more(len(self), len(shown), "variables")
+        return Grid([label(variables.name(v)) for v in shown], rows, note=" ".join(filter(None, notes)))

@@ -1,0 +1,1 @@
+"""The algorithms. Each takes (model, evidence=None, *, options) and never changes the model."""

@@ -1,0 +1,1 @@
+"""Approximate marginals and partition functions."""

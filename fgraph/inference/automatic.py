@@ -1,0 +1,73 @@
+"""The calls to start with: they choose the method."""
+
+from typing import Any, Unpack
+
+from ..core.results import Assignment, Marginals
+from .exact.assignment import exact_map
+from .exact.marginals import asked_for, exact_marginals
+from .exact.planning import Goal, Plan, PlanOptions, make_plan
+from .exact.problem import simplify
+from .exact.recording import traced_junction_tree
+from .observing import observe
+
+
+def infer(
+    model: Any,
+    evidence: Any = None,
+    *,
+    variables: Any = None,
+    trace: bool = False,
+    **options: Unpack[PlanOptions],
+) -> Marginals:
+    """Return the exact marginal of every variable, or of the named `variables`, and log Z.
+
+    It raises `TooLargeError`, before allocating, if that is out of reach. The options are those of `plan`.
+    With `trace=True`, the result's `.trace` holds each stage of the junction tree algorithm.
+
+    >>> result = fg.infer(fg.examples.burglary(), {"J": 1, "M": 1})
+    >>> round(result["B"][1], 3), result.exact
+    (0.284, True)
+    """
+    if trace:
+        return traced_junction_tree(*observe(model, evidence), variables, False, options)
+    return exact_marginals(*observe(model, evidence), variables, "junction tree", **options)
+
+
+def most_probable(
+    model: Any, evidence: Any = None, *, trace: bool = False, **options: Unpack[PlanOptions]
+) -> Assignment:
+    """Return an assignment of all variables that has the highest weight (the MAP or MPE assignment).
+
+    It raises `TooLargeError`, before allocating, if that is out of reach. The options are those of `plan`.
+    With `trace=True`, the result's `.trace` holds each stage of the junction tree algorithm.
+
+    >>> dict(fg.most_probable(fg.examples.misconception(), {"A": 1}))
+    {'A': 1, 'B': 0, 'C': 0, 'D': 1}
+    """
+    if trace:
+        return traced_junction_tree(*observe(model, evidence), None, True, options)
+    return exact_map(*observe(model, evidence), "junction tree", **options)
+
+
+def plan(model: Any, evidence: Any = None, *, variables: Any = None, **options: Unpack[PlanOptions]) -> Plan:
+    """Return the plan for `infer`, with its width, work and memory, without running it.
+
+    Every exact method takes these options:
+
+    - `order`: "min-fill", "weighted-min-fill", "min-degree", "sweep", or a list of variables (any that it
+      leaves out come last). By default it searches, for longer where more work can be saved. The same model
+      always gets the same order.
+    - `memory_limit`: bytes, or text such as "8 GB". The default is half of what is free. To keep within it,
+      a plan conditions on a few variables and adds up the slices.
+    - `max_work`: the most multiplications to attempt. The default, 3e11, takes a few minutes.
+
+    >>> g = fg.FactorGraph()
+    >>> x = g.add_variables("x", shape=(20, 20), states=2)
+    >>> g.add_factors([x[1:], x[:-1]], fg.Potts(1.0))
+    >>> g.add_factors([x[:, 1:], x[:, :-1]], fg.Potts(1.0))
+    >>> fg.plan(g, order="sweep").width
+    20
+    """
+    packed, observed = observe(model, evidence)
+    wanted, known = asked_for(packed, variables)
+    return make_plan(simplify(packed, observed, None if known is None else wanted), Goal(wanted), **options)

@@ -1,0 +1,1 @@
+"""Exact marginals, partition functions and samples."""

@@ -1,0 +1,239 @@
+"""Decide how to solve a problem, and what that will cost, before any table is made."""
+
+import math
+from typing import Any, NamedTuple, TypedDict
+
+import numpy as np
+
+from ...core.errors import OptionError, TooLargeError
+from ...core.text import Grid, Tabular, byte_size, label, listing
+from ...core.variables import Name
+from ...kernels.arrays import Ints
+from ...kernels.buckets import allocate, collect_steps, distribute_steps, widest_step
+from ...structure.ordering import BEYOND_COUNTING, HEURISTICS, Hypergraph, Order, find_order
+from ..memory import default_memory_limit, read_memory_limit
+from .problem import NONE, Problem
+
+MAX_WORK = 3e11  # a few minutes on a laptop
+_ALWAYS_FITS = 2**25  # below this many bytes, asking the system what is free would cost more than it is worth
+_WORK_PER_SLICE, _WORK_PER_STEP = 1e5, 200  # overheads, as so many multiplications
+
+
+class PlanOptions(TypedDict, total=False):
+    """The options that every exact method takes. `plan` describes them."""
+
+    order: Any
+    memory_limit: float | str | None
+    max_work: float
+
+
+class Goal(NamedTuple):
+    """What a plan has to deliver."""
+
+    wanted: Ints = NONE  # variables whose marginals are needed
+    kept: Ints = NONE  # variables that are never eliminated, so that the last table is over them
+    last: Ints = NONE  # variables that are eliminated after all the others
+    factors: bool = False  # the distribution of each factor's scope is needed too
+    backtrack: bool = False  # keep every table, to choose an assignment afterwards
+    one_by_one: bool = False  # eliminate a single variable in each step
+    traced: bool = False  # follow the textbook exactly, and pass and keep every message
+
+
+class Plan(Tabular):
+    """What an exact method will do, and at what cost. `fg.plan` makes one without running it.
+
+    >>> fg.plan(fg.examples.misconception()).width
+    2
+    """
+
+    def __init__(
+        self, problem: Problem, goal: Goal, sequence: Ints, cards: Ints, cutset: Ints = NONE
+    ) -> None:
+        self.problem, self.goal, self.sequence, self.cards, self.cutset = (
+            problem,
+            goal,
+            sequence,
+            cards,
+            cutset,
+        )
+        self.rank = np.empty_like(sequence)
+        self.rank[sequence] = np.arange(len(sequence))
+        self.slices = math.prod(cards[cutset].tolist())
+        self.refusal: str | None = None
+        if len(cutset):
+            cards = cards.copy()
+            cards[cutset] = 1
+        tables = problem.tables
+        graph = (
+            Hypergraph(cards, tables.scope_start, tables.scope) if goal.traced else problem.structure(cards)
+        )
+        self.wanted = goal.wanted if goal.traced else goal.wanted[cards[goal.wanted] > 1]
+        self._lay_out_steps(graph)
+
+    def _lay_out_steps(self, graph: Hypergraph) -> None:
+        goal, effort = self.goal, 30 * (len(graph.scope) + len(graph.start))
+        self.eliminated = eliminated = len(graph.cards) - len(goal.kept)
+        limit = np.arange(1, eliminated + 1)
+        if not (goal.one_by_one or goal.traced):
+            limit[:] = eliminated
+            limit[: eliminated - len(goal.last)] = eliminated - len(goal.last)
+        collect = collect_steps.prepare(effort)
+        steps, self.bucket = collect(
+            graph.cards[self.sequence], graph.start, self.rank[graph.scope], eliminated, limit
+        )
+        self.root = len(steps.left) - 1
+        self.down, self.results = NONE, np.array([self.root])
+        if steps.work[-1] > BEYOND_COUNTING:
+            raise _beyond_counting()
+        everywhere = goal.traced or goal.factors
+        if len(self.wanted) or everywhere:
+            distribute = distribute_steps.prepare(effort)
+            steps, self.down, marginals = distribute(steps, self.rank[self.wanted], eliminated, everywhere)
+            factors = np.arange(1, len(graph.start) if goal.factors else 0)
+            self.results = np.concatenate([marginals, factors, self.down[factors], [self.root]])
+        self.steps = steps
+        self.place, self.pool_size = allocate.prepare(effort)(
+            steps, self.results, not (goal.backtrack or goal.traced)
+        )
+
+    @property
+    def work(self) -> float:
+        """The number of multiplications, in all slices together."""
+        return self.slices * float(self.steps.work.sum())
+
+    @property
+    def memory(self) -> float:
+        """The bytes that its tables take at the peak."""
+        return 8 * self.pool_size
+
+    @property
+    def largest_clique(self) -> float:
+        """The number of entries that the largest step goes through. No table of that size is stored."""
+        return float(self.steps.work.max())
+
+    @property
+    def width(self) -> int:
+        """The induced width: the most variables in one step, less one."""
+        return int(widest_step.prepare(len(self.steps.scope))(self.steps)) - 1
+
+    @property
+    def order(self) -> tuple[Name, ...]:
+        """The variables in order of elimination. Observed and barren ones are left out."""
+        chosen = self.sequence[: self.eliminated]
+        return self._names(chosen[self.steps.cards[: self.eliminated] > 1])
+
+    @property
+    def conditioned(self) -> tuple[Name, ...]:
+        """The variables that are fixed to each of their states in turn, to save memory."""
+        return self._names(self.cutset)
+
+    @property
+    def feasible(self) -> bool:
+        """Whether it is within the limits on work and memory."""
+        return self.refusal is None
+
+    def scope(self, table: int) -> list[int]:
+        """Return the variables of a table, in the order of its axes."""
+        return self.sequence[self.steps.scope[self.steps.start[table] : self.steps.start[table + 1]]].tolist()
+
+    def _names(self, variables: Ints) -> tuple[Name, ...]:
+        return tuple(map(self.problem.packed.variables.name, variables.tolist()))
+
+    def _grid(self, limit: int | None) -> Grid:
+        rows = [
+            ["width", str(self.width)],
+            ["largest clique", f"{self.largest_clique:.4g} entries"],
+            ["work", f"{self.work:.3g} multiplications"],
+            ["memory", byte_size(self.memory)],
+            ["order", listing(self.order, 12 if limit else len(self.sequence), label)],
+        ]
+        if len(self.cutset):
+            rows.append(
+                ["conditioned on", f"{listing(self.conditioned, show=label)} ({self.slices:,} slices)"]
+            )
+        return Grid(["plan", ""], rows, note=self.refusal or "")
+
+
+def make_plan(
+    problem: Problem,
+    goal: Goal,
+    *,
+    order: Any = None,
+    memory_limit: float | str | None = None,
+    max_work: float = MAX_WORK,
+) -> Plan:
+    """Choose an order, lay out the steps, and condition on variables until the tables fit."""
+    if not max_work > 0:
+        raise OptionError(f"max_work must be positive, not {max_work!r}")
+    limit = None if memory_limit is None else read_memory_limit(memory_limit)
+    cards = problem.cards()
+    sequence = (
+        order.variables if isinstance(order, Order) else _choose_order(problem, goal, cards, order, max_work)
+    )
+    assert sequence is not None
+    plan = Plan(problem, goal, sequence, cards)
+    if plan.work > max_work:
+        plan.refusal = _refusal(plan, f"the limit is max_work={max_work:.3g}")
+        return plan
+    if limit is None:
+        limit = default_memory_limit() if plan.memory > _ALWAYS_FITS else math.inf
+    sliced = plan
+    while sliced.memory > limit:
+        variable = _best_to_condition_on(sliced)
+        if variable is not None:
+            sliced = Plan(problem, goal, plan.sequence, cards, np.append(sliced.cutset, variable))
+        overhead = sliced.slices * (_WORK_PER_SLICE + _WORK_PER_STEP * len(sliced.place))
+        if variable is None or sliced.work + overhead > max_work:
+            plan.refusal = _refusal(
+                plan, f"it cannot be cut to memory_limit={byte_size(limit)} within max_work"
+            )
+            return plan
+    return sliced
+
+
+def _choose_order(problem: Problem, goal: Goal, cards: Ints, order: Any, max_work: float) -> Ints:
+    stage, heuristic = np.zeros(len(cards), np.int64), "auto"
+    if isinstance(order, str):
+        if order not in ("auto", *HEURISTICS):
+            raise OptionError(
+                f"order must be a list of variables or one of {listing(HEURISTICS)}, not {order!r}"
+            )
+        heuristic = order
+    elif order is not None:
+        given = problem.packed.variables.numbers(order, OptionError)
+        if (counts := np.bincount(given, minlength=1)).max() > 1:
+            raise OptionError(f"the order has {problem.packed.variables.name(int(counts.argmax()))!r} twice")
+        stage[:], heuristic = len(given), "min-fill"
+        stage[given] = np.arange(len(given))
+    stage[goal.last] += len(cards) + 1
+    stage[goal.kept] = 2 * len(cards) + 2
+    passes = 3 if len(goal.wanted) else 1
+    found = find_order(problem.structure(cards), stage, heuristic, max_work / passes)
+    if found.variables is None:
+        raise _beyond_counting()
+    return found.variables
+
+
+def _best_to_condition_on(plan: Plan) -> int | None:
+    """Return the variable that is in the most table entries, or None if there is none to use."""
+    steps, goal = plan.steps, plan.goal
+    entries = np.bincount(steps.scope, np.repeat(steps.size, np.diff(steps.start)), len(steps.cards))
+    entries[plan.eliminated :] = 0
+    if len(goal.last):  # a maximum of sums can be split only on the variables that are maximised
+        entries[: plan.eliminated - len(goal.last)] = 0
+    return int(plan.sequence[entries.argmax()]) if entries.any() and not goal.traced else None
+
+
+_ADVICE = "For an approximate answer, try loopy_bp or loopy_max_product"
+
+
+def _refusal(plan: Plan, why: str) -> str:
+    clique = plan.largest_clique
+    return (
+        f"exact inference needs {plan.work:.3g} multiplications and {byte_size(plan.memory)} of memory, and {why}. "
+        f"Its largest clique has 2^{math.log2(clique):.3g} entries ({byte_size(8 * clique)}). {_ADVICE}"
+    )
+
+
+def _beyond_counting() -> TooLargeError:
+    return TooLargeError(f"exact inference needs tables of more than 2^100 entries. {_ADVICE}")

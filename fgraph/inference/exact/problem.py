@@ -1,0 +1,135 @@
+"""A model and its evidence, cut down to what a query needs."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...core.evidence import Evidence
+from ...core.packing import Packed
+from ...kernels.arrays import Flags, Floats, Ints, spans, starts
+from ...kernels.pruning import barren_factors, prune_states, with_zeros
+from ...kernels.tables import Tables
+from ...structure.ordering import Hypergraph, visit
+
+NONE: Ints = np.empty(0, np.int64)
+
+
+class Problem(NamedTuple):
+    packed: Packed
+    evidence: Evidence
+    tables: Tables  # the factors that matter, then one for each variable in `weighted`
+    alive: Flags  # for each state, whether it is still possible
+    weighted: Ints  # the variables whose evidence is a factor
+    barren: Ints = NONE  # the CPDs that were dropped, children first
+
+    def cards(self) -> Ints:
+        """Return each variable's number of live states."""
+        first = self.tables.state_start[:-1]
+        return np.add.reduceat(self.alive, first, dtype=np.int64) if len(first) else NONE
+
+    def structure(self, cards: Ints) -> Hypergraph:
+        """Return the scopes without the variables that have one state, since those join nothing."""
+        stays = cards[self.tables.scope] > 1
+        return Hypergraph(cards, starts(stays)[self.tables.scope_start], self.tables.scope[stays])
+
+    def barren_variables(self) -> Ints:
+        start, scope = self.packed.scopes
+        return scope[start[self.barren + 1] - 1]
+
+
+def simplify(packed: Packed, evidence: Evidence, needed: Ints | None = None, prune: bool = True) -> Problem:
+    """Drop the states that cannot occur and, given the `needed` variables, the barren ones among the rest.
+
+    Z stays the same, so impossible evidence is never hidden.
+    """
+    tables, weights, alive = packed.tables, evidence.weights, evidence.weights > 0
+    barren = NONE
+    if needed is not None and packed.conditional.any():
+        keep = _any_state(packed, weights != 1)
+        keep[needed] = True
+        barren = barren_factors.prepare(3 * len(tables.scope))(*packed.scopes, packed.conditional, keep)
+        tables = select_factors(tables, np.delete(np.arange(len(tables.first)), barren))
+    empty = (
+        prune_states.prepare(3 * len(tables.values) + 10 * len(tables.scope))(tables, alive) if prune else -1
+    )
+    problem = Problem(packed, evidence, tables, alive, NONE, barren)
+    if len(barren):
+        gone = problem.barren_variables()
+        alive[spans(packed.state_start[gone] + 1, packed.cards[gone] - 1)] = False
+    cards = problem.cards()
+    if empty >= 0 or not cards.all():
+        name = packed.variables.name(empty if empty >= 0 else int(cards.argmin()))
+        raise evidence.impossible(f" (no state of {name!r} is possible)")
+    # Hard evidence only selects slices of tables. A likelihood needs a factor, as does a lone variable.
+    lone = (np.bincount(tables.scope, minlength=len(cards)) == 0) & (cards > 1)
+    return _with_weights(problem, lone | _any_state(packed, alive & (weights != 1)))
+
+
+def without_unrelated(problem: Problem, variables: Ints) -> Problem:
+    """Drop the parts that are independent of `variables` given the evidence. This changes Z.
+
+    A part with zeros stays, because it might make the evidence impossible.
+    """
+    tables, graph = problem.tables, problem.structure(problem.cards())
+    lengths = np.diff(graph.start)
+    risky = with_zeros.prepare(len(tables.values))(tables) > 0
+    related = visit(graph, np.concatenate([variables, graph.scope[np.repeat(risky, lengths)]]))[1] >= 0
+    if related[graph.scope].all():
+        return problem
+    stays = (lengths == 0) | np.append(related[graph.scope], False)[graph.start[:-1]]
+    live_before = starts(problem.alive)
+    first_live = live_before[:-1] == np.repeat(live_before[tables.state_start[:-1]], tables.cards)
+    alive = problem.alive & (first_live | np.repeat(related, tables.cards))
+    return problem._replace(tables=select_factors(tables, np.flatnonzero(stays)), alive=alive)
+
+
+def as_written(packed: Packed, evidence: Evidence, weighted: Ints = NONE) -> Problem:
+    """Return the problem with nothing cut away, and with evidence as factors, as a textbook draws it.
+
+    The `weighted` variables get such a factor even if it is all ones.
+    """
+    problem = Problem(packed, evidence, packed.tables, np.ones(len(evidence.weights), bool), NONE)
+    lone = np.bincount(packed.tables.scope, minlength=len(packed.cards)) == 0
+    lone[weighted] = True
+    return _with_weights(problem, lone | _any_state(packed, evidence.weights != 1))
+
+
+def _any_state(packed: Packed, flags: Flags) -> Flags:
+    return np.logical_or.reduceat(flags, packed.state_start[:-1]) if len(flags) else flags
+
+
+def _with_weights(problem: Problem, chosen: Flags) -> Problem:
+    if not chosen.any():
+        return problem
+    weighted, tables = np.flatnonzero(chosen), problem.tables
+    tables = add_tables(tables, weighted[:, None], tables.state_start[weighted], problem.evidence.weights)
+    return problem._replace(tables=tables, weighted=weighted)
+
+
+def add_tables(tables: Tables, scopes: Ints, first: Ints, values: Floats) -> Tables:
+    """Append factors over scopes[factors, arity], whose weights start at values[first]."""
+    count, arity = scopes.shape
+    return tables._replace(
+        scope_start=np.concatenate([tables.scope_start, len(tables.scope) + arity * np.arange(1, count + 1)]),
+        scope=np.concatenate([tables.scope, scopes.ravel()]),
+        first=np.concatenate([tables.first, len(tables.values) + first]),
+        is_log=np.concatenate([tables.is_log, np.zeros(count, bool)]),
+        values=np.concatenate([tables.values, values]),
+    )
+
+
+def table_sizes(tables: Tables) -> Ints:
+    """Return the number of entries of each factor."""
+    products = np.multiply.reduceat(np.append(tables.cards[tables.scope], 1), tables.scope_start)
+    return np.where(np.diff(tables.scope_start), products[:-1], 1)
+
+
+def select_factors(tables: Tables, factors: Ints) -> Tables:
+    """Return only these factors."""
+    arities = np.diff(tables.scope_start)[factors]
+    return tables._replace(
+        scope_start=starts(arities),
+        scope=tables.scope[spans(tables.scope_start[factors], arities)],
+        first=tables.first[factors],
+        is_log=tables.is_log[factors],
+    )

@@ -1,0 +1,178 @@
+"""Joint and conditional distributions, and the numbers that follow from them."""
+
+import math
+from collections.abc import Callable
+from itertools import product
+from typing import Any, Unpack
+
+import numpy as np
+
+from ...core.errors import EvidenceError, ModelError, OptionError, TooLargeError
+from ...core.evidence import Evidence
+from ...core.factor import Factor
+from ...core.packing import MAX_TABLE_ENTRIES, Packed
+from ...core.potentials import log
+from ...core.text import listing
+from ...kernels.arrays import Ints, spans
+from ..observing import observe
+from .planning import Goal, PlanOptions, make_plan
+from .problem import simplify, table_sizes, without_unrelated
+from .propagation import Propagation, sum_slices
+
+
+def joint(model: Any, evidence: Any = None, *, variables: Any, **options: Unpack[PlanOptions]) -> Factor:
+    """Return P(variables | evidence) as one table. The variables need not share a factor or a clique.
+
+    >>> fg.joint(fg.examples.misconception(), variables=["A", "B"]).values.round(3)
+    array([[0.125, 0.694],
+           [0.139, 0.042]])
+    """
+    packed, observed = observe(model, evidence)
+    return _joint(packed, observed, packed.variables.numbers(variables), options)
+
+
+def _joint(packed: Packed, evidence: Evidence, kept: Ints, options: PlanOptions) -> Factor:
+    states = packed.variables.states_by_name(kept.tolist())
+    if len(states) < len(kept):
+        raise EvidenceError(f"a variable is named twice among {listing(map(packed.variables.name, kept))}")
+    if (bits := np.log2(packed.cards[kept]).sum()) > math.log2(MAX_TABLE_ENTRIES):
+        raise TooLargeError(
+            f"a table over ({listing(states)}) would have 2^{bits:.4g} entries; ask for fewer variables"
+        )
+    problem = without_unrelated(simplify(packed, evidence, kept), kept)
+    plan = make_plan(problem, Goal(kept=kept), **options)
+    logs = np.full(int(plan.steps.size[plan.root]), -np.inf)
+    for part in Propagation(plan).slices():
+        logs = np.logaddexp(logs, part.log_table(plan.root))
+    if logs.max() == -np.inf:
+        raise evidence.impossible()
+    # Put back the states that were ruled out, and the axes in the order asked for.
+    axes = [v for v in plan.sequence[plan.eliminated :].tolist() if packed.cards[v] > 1]
+    table = np.full(packed.cards[axes], -np.inf)
+    live = [np.flatnonzero(problem.alive[packed.states_of(v)]) for v in axes]
+    table[np.ix_(*live)] = (logs - logs.max()).reshape([len(indices) for indices in live])
+    table = table.transpose([axes.index(v) for v in kept.tolist() if v in axes])
+    return Factor._of(states, table, is_log=True).normalize()
+
+
+def conditional(
+    model: Any, evidence: Any = None, *, variables: Any, given: Any, **options: Unpack[PlanOptions]
+) -> Factor:
+    """Return P(variables | given, evidence) for every state of the `given` variables, whose axes come first.
+
+    Where the given states are impossible, the distribution is undefined and the entries are 0.
+
+    >>> fg.conditional(fg.examples.student(), variables=["L"], given=["I"]).values.round(4)
+    array([[0.6114, 0.3886],
+           [0.2323, 0.7677]])
+    """
+    packed, observed = observe(model, evidence)
+    condition, asked = packed.variables.numbers(given), packed.variables.numbers(variables)
+    table = _joint(packed, observed, np.concatenate([condition, asked]), options)
+    return table / table.marginal(*table.scope[: len(condition)])
+
+
+def expectation(
+    model: Any,
+    evidence: Any = None,
+    *,
+    function: Callable[..., Any],
+    variables: Any,
+    **options: Unpack[PlanOptions],
+) -> Any:
+    """Return the mean of function(*states of the variables), which may give numbers or arrays.
+
+    The function is called only for combinations that are possible.
+
+    >>> agree = lambda a, b: a == b
+    >>> round(fg.expectation(fg.examples.misconception(), function=agree, variables=["A", "B"]), 4)
+    0.1666
+    """
+    table = joint(model, evidence, variables=variables, **options)
+    pairs = zip(product(*map(table.states, table.scope)), np.exp(table._logs()).ravel().tolist())
+    mean = sum(p * np.asarray(function(*states), float) for states, p in pairs if p > 0)
+    if np.isnan(mean).any():
+        raise ModelError(
+            f"the function of ({listing(table.scope)}) has no mean: it gives NaN, or both infinities"
+        )
+    return mean if np.ndim(mean) else float(mean)
+
+
+def entropy(
+    model: Any,
+    evidence: Any = None,
+    *,
+    variables: Any = None,
+    given: Any = (),
+    base: float = math.e,
+    **options: Unpack[PlanOptions],
+) -> float:
+    """Return H(variables | given), in nats or in another `base`. By default it is that of all variables.
+
+    The entropy of all variables is log Z minus the mean log weight, so it needs no joint table.
+
+    >>> g = fg.FactorGraph()
+    >>> x = g.add_variables("x", shape=1000, states=2)
+    >>> round(fg.entropy(g, base=2), 6), round(fg.entropy(g, variables=x[:3], base=2), 6)
+    (1000.0, 3.0)
+    """
+    unit = _nats_per_unit(base)
+    packed, observed = observe(model, evidence)
+    condition = packed.variables.numbers(given)
+    if variables is None:
+        whole = _entropy_of_all(packed, observed, options)
+    else:
+        whole = _entropy(
+            _joint(packed, observed, np.union1d(packed.variables.numbers(variables), condition), options)
+        )
+    part = _entropy(_joint(packed, observed, np.unique(condition), options)) if len(condition) else 0.0
+    return max(whole - part, 0.0) / unit
+
+
+def mutual_information(
+    model: Any,
+    evidence: Any = None,
+    *,
+    between: tuple[Any, Any],
+    given: Any = (),
+    base: float = math.e,
+    **options: Unpack[PlanOptions],
+) -> float:
+    """Return I(X; Y | given), where `between` is (X, Y) and each is a variable or a list of variables.
+
+    >>> g = fg.FactorGraph()
+    >>> g.add_factor(["A", "B", "C"], [[[1, 0], [0, 1]], [[0, 1], [1, 0]]])  # C is A xor B
+    >>> [round(fg.mutual_information(g, between=("A", "B"), given=seen, base=2), 9) for seen in ([], ["C"])]
+    [0.0, 1.0]
+    """
+    unit = _nats_per_unit(base)
+    packed, observed = observe(model, evidence)
+    if isinstance(between, str) or len(between) != 2:
+        raise OptionError(f"between must be a pair (X, Y) of variables or lists of them, not {between!r}")
+    x, y, z = (packed.variables.numbers(group).tolist() for group in (*between, given))
+    table = _joint(packed, observed, np.unique(np.array(x + y + z, np.int64)), options)
+
+    def h(numbers: list[int]) -> float:
+        return _entropy(table.marginal(list(map(packed.variables.name, set(numbers)))))
+
+    return max(h(x + z) + h(y + z) - h(x + y + z) - h(z), 0.0) / unit
+
+
+def _nats_per_unit(base: float) -> float:
+    if not 1 < base < math.inf:
+        raise OptionError(f"the base must be above 1, not {base}")
+    return math.log(base)
+
+
+def _entropy(distribution: Factor) -> float:
+    logs = distribution._logs().ravel()
+    logs = logs[logs > -np.inf]
+    return float(-np.exp(logs) @ logs)
+
+
+def _entropy_of_all(packed: Packed, evidence: Evidence, options: PlanOptions) -> float:
+    problem = simplify(packed, evidence)
+    beliefs, log_z = sum_slices(make_plan(problem, Goal(factors=True), **options), lambda part: part.beliefs)
+    tables, sizes, used = problem.tables, table_sizes(problem.tables), beliefs > 0
+    values, is_log = tables.values[spans(tables.first, sizes)[used]], np.repeat(tables.is_log, sizes)[used]
+    return log_z - math.fsum(beliefs[used] * np.where(is_log, values, log(np.where(is_log, 1.0, values))))

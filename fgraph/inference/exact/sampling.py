@@ -1,0 +1,57 @@
+"""Exact, independent samples."""
+
+from numbers import Integral
+from typing import Any, Unpack
+
+import numpy as np
+
+from ...core.errors import OptionError
+from ...core.rows import Samples
+from ...kernels.backtracking import ancestral_sample
+from ..observing import observe
+from .planning import Goal, PlanOptions, make_plan
+from .problem import NONE, simplify
+from .propagation import Propagation
+
+_CHUNK_ENTRIES = 2**20
+
+
+def sample(
+    model: Any, evidence: Any = None, *, size: int = 1, seed: Any = None, **options: Unpack[PlanOptions]
+) -> Samples:
+    """Draw independent samples from the exact distribution given the evidence.
+
+    The variables that bear on the evidence are eliminated and then drawn in reverse order. The rest of a
+    Bayesian network is drawn from parents to children, so with no evidence any network is cheap.
+
+    >>> samples = fg.sample(fg.examples.sprinkler(), {"W": 1}, size=20_000, seed=1)
+    >>> bool(abs(samples["R"].mean() - 0.7079) < 0.01)
+    True
+    """
+    if not isinstance(size, Integral) or size < 0:
+        raise OptionError(f"size must be a whole number from 0 up, not {size!r}")
+    packed, observed = observe(model, evidence)
+    problem, random = simplify(packed, observed, needed=NONE), np.random.default_rng(seed)
+    plan = make_plan(problem, Goal(backtrack=True, one_by_one=True), **options)
+    propagation, n = Propagation(plan), len(packed.cards)
+    logs = np.array([part.log_total for part in propagation.slices()])
+    if logs.max() == -np.inf:
+        raise observed.impossible()
+    weights = np.exp(logs - logs.max())
+    slice_of = (
+        random.choice(len(logs), size, p=weights / weights.sum()) if len(logs) > 1 else np.zeros(size, int)
+    )
+    used = np.unique(slice_of).tolist()
+
+    indices = np.empty((n, size), np.min_scalar_type(packed.cards.max(initial=1)))
+    parents_first, chunk = problem.barren[::-1].copy(), max(_CHUNK_ENTRIES // max(n, 1), 64)
+    for number, part in zip(used, propagation.slices(set(used)) if len(logs) > 1 else [propagation]):
+        draws = np.flatnonzero(slice_of == number)
+        for some in np.split(draws, range(chunk, len(draws), chunk)):
+            states = np.zeros((n, len(some)), np.int64)
+            if len(parents_first) < n:
+                states = part.choose(random.random(states.shape))[0]
+            uniforms = random.random((len(parents_first), len(some)))
+            ancestral_sample.prepare(10 * uniforms.size)(packed.tables, parents_first, uniforms, states)
+            indices[:, some if len(logs) > 1 else slice(some[0], some[-1] + 1)] = states
+    return Samples(packed, indices)

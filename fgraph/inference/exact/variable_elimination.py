@@ -1,0 +1,86 @@
+"""Variable elimination, and the partition function, which is what is left when every variable is gone."""
+
+import math
+from typing import Any, Unpack
+
+import numpy as np
+
+from ...core.errors import ImpossibleEvidenceError
+from ...core.results import Marginals, checked_exp
+from ..observing import observe
+from .marginals import exact_marginals
+from .planning import Goal, PlanOptions, make_plan
+from .problem import NONE, simplify
+from .propagation import Propagation
+from .recording import traced_elimination
+
+
+def variable_elimination(
+    model: Any,
+    evidence: Any = None,
+    *,
+    variables: Any = None,
+    trace: bool = False,
+    **options: Unpack[PlanOptions],
+) -> Marginals:
+    """Sum out one variable at a time, multiplying only the factors that mention it.
+
+    `variables` names the marginals wanted (by default all), and `order` is a list of variables or the name
+    of a heuristic; see `plan`. Further marginals reuse the factors made on the way, rather than start again.
+    With `trace=True`, the result's `.trace` holds each step.
+
+    >>> bn = fg.examples.student()
+    >>> round(fg.variable_elimination(bn, {"I": 0}, variables=["L"], order=["S", "D", "G"])["L"][1], 4)
+    0.3886
+    """
+    if trace:
+        return traced_elimination(*observe(model, evidence), variables, options)
+    return exact_marginals(*observe(model, evidence), variables, "variable elimination", **options)
+
+
+def log_partition(model: Any, evidence: Any = None, **options: Unpack[PlanOptions]) -> float:
+    """Return log Z exactly: the log of the total weight of the assignments that agree with the evidence.
+
+    It is -inf if there are none. For a Bayesian network it is log P(evidence).
+
+    >>> round(fg.log_partition(fg.examples.misconception()), 6)
+    15.789847
+    """
+    return _total(model, evidence, options)[0]
+
+
+def partition_function(model: Any, evidence: Any = None, **options: Unpack[PlanOptions]) -> float:
+    """Return Z exactly, or raise `RangeError` if a float cannot hold it.
+
+    >>> fg.partition_function(fg.examples.misconception())
+    7201840.0
+    """
+    log_z, z = _total(model, evidence, options)
+    from_log = checked_exp(log_z, "Z", "log_partition")
+    return from_log if z is None else z
+
+
+def probability(model: Any, evidence: Any, *, given: Any = None, **options: Unpack[PlanOptions]) -> float:
+    """Return P(evidence), or P(evidence | given), in any kind of model.
+
+    >>> round(fg.probability(fg.examples.misconception(), {"B": 1}, given={"C": 0}), 4)
+    0.0594
+    """
+    packed, event = observe(model, evidence)
+    _, condition = observe(packed, given)
+    below = log_partition(packed, condition, **options)
+    if below == -math.inf:
+        raise condition.impossible()
+    above = log_partition(packed, event._replace(weights=event.weights * condition.weights), **options)
+    return checked_exp(above - below, "the probability", "log_partition")
+
+
+def _total(model: Any, evidence: Any, options: PlanOptions) -> tuple[float, float | None]:
+    """Return log Z, and Z itself if that is at hand without the rounding of exp(log Z)."""
+    try:
+        plan = make_plan(simplify(*observe(model, evidence), needed=NONE), Goal(), **options)
+    except ImpossibleEvidenceError:
+        return -math.inf, 0.0
+    propagation = Propagation(plan)
+    log_z = float(np.logaddexp.reduce([part.log_total for part in propagation.slices()]))
+    return log_z, float(propagation.factor(plan.root)) if plan.slices == 1 and abs(log_z) < 700 else None

@@ -1,0 +1,27 @@
+"""Max-product: sum-product with maxima for sums, followed by backtracking."""
+
+from typing import Any
+
+from ...core.results import Assignment
+from ..exact.assignment import exact_map
+from ..exact.recording import traced_tree
+from ..exact.sum_product import leaves_first
+from ..observing import observe
+
+
+def max_product(model: Any, evidence: Any = None, *, root: Any = None, trace: bool = False) -> Assignment:
+    """Find a most probable assignment of a tree or forest. A loop raises `ModelError`.
+
+    It backtracks from the root, so when several assignments tie it returns one of them and not a mixture.
+    `root` and `trace` are as for `sum_product`.
+
+    >>> dict(fg.max_product(fg.examples.burglary(), {"J": 1, "M": 1}))
+    {'B': 0, 'E': 0, 'A': 1, 'J': 1, 'M': 1}
+    """
+    packed, observed = observe(model, evidence)
+    order = leaves_first(
+        packed, root, "max_product", "most_probable (exact) or loopy_max_product (approximate)"
+    )
+    if trace:
+        return traced_tree(packed, observed, order, maximize=True)
+    return exact_map(packed, observed, "max-product", order=order)

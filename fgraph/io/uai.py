@@ -1,0 +1,138 @@
+"""The format of the UAI inference competitions. Variables are named 0, 1, ..., and so are their states.
+
+A model is MARKOV or BAYES, the variable count, each one's states, the factor count, each scope, and then
+each table as its size and its entries, with the scope's last variable running fastest.
+"""
+
+import math
+import re
+import warnings
+from itertools import islice
+
+from ..core.errors import FormatError, ModelError
+from ..kernels.arrays import Floats
+from ..models.bayesian import BayesianNetwork
+from ..models.markov import MarkovNetwork
+from .source import MAX_ENTRIES, Source, as_numbers
+
+_COMMENT = re.compile(r"#.*|^c[ \t].*", re.MULTILINE)
+
+
+class _Words:
+    """The file's words, taken in order."""
+
+    def __init__(self, source: Source) -> None:
+        has_comments = "#" in source.text or "c" in source.text
+        self.source = source._replace(text=_COMMENT.sub("", source.text)) if has_comments else source
+        self.words, self.at = self.source.text.split(), 0
+
+    def error(self, cause: object, word: int | None = None) -> FormatError:
+        index = max(min(self.at - 1 if word is None else word, len(self.words) - 1), 0)
+        found = next(islice(re.finditer(r"\S+", self.source.text), index, None), None)
+        return self.source.error(found.start() if found else 0, cause)
+
+    def take(self, count: int, what: str) -> list[str]:
+        self.at += count
+        if self.at > len(self.words):
+            raise self.error(f"the file ends before {what} is complete")
+        return self.words[self.at - count : self.at]
+
+    def integer(self, what: str, low: int = 0, high: int = MAX_ENTRIES) -> int:
+        (word,) = self.take(1, what)
+        if not (word.isdecimal() and len(word) < 20):
+            raise self.error(f"expected {what}, a whole number, but found {word!r:.40}")
+        if not low <= int(word) <= high:
+            raise self.error(f"{what} must be from {low} to {high:,}, not {word}")
+        return int(word)
+
+    def numbers(self, count: int, what: str) -> Floats:
+        words = self.take(count, what)
+        try:
+            return as_numbers(words)
+        except ValueError as error:
+            wrong = next((i for i, word in enumerate(words) if repr(word)[:40] in str(error)), 0)
+            raise self.error(f"{what}: {error}", self.at - count + wrong) from None
+
+    def finish(self, what: str) -> None:
+        if self.at < len(self.words):
+            raise self.error(f"unexpected {self.words[self.at]!r:.40} after {what}", self.at)
+
+
+def read_uai(source: Source) -> BayesianNetwork | MarkovNetwork:
+    """Read a model. It is a Bayesian network if the file says BAYES and its tables make one."""
+    words = _Words(source)
+    (kind,) = words.take(1, "the header")
+    if kind.upper() not in ("MARKOV", "BAYES"):
+        raise words.error(f"expected MARKOV or BAYES, but found {kind!r:.40}")
+    cards = [
+        words.integer(f"the state count of variable {v}", 1)
+        for v in range(words.integer("the variable count"))
+    ]
+    if sum(cards) > MAX_ENTRIES:
+        raise words.error(
+            f"the variables have {sum(cards):,} states in all, and the limit is {MAX_ENTRIES:,}"
+        )
+    scopes = [
+        [
+            words.integer(f"a variable of factor {f}", 0, len(cards) - 1)
+            for _ in range(words.integer(f"the scope of factor {f}"))
+        ]
+        for f in range(words.integer("the factor count"))
+    ]
+    network = MarkovNetwork()
+    for variable, card in enumerate(cards):
+        network.add_variable(variable, card)
+    tables = []
+    for f, scope in enumerate(scopes):
+        shape, size = [cards[v] for v in scope], words.integer(f"the size of table {f}")
+        at = words.at
+        if size != math.prod(shape):
+            raise words.error(
+                f"table {f} has {size} entries, but variables {scope} need {math.prod(shape):,}"
+            )
+        values = words.numbers(size, f"table {f}")
+        try:
+            tables.append(values.reshape(shape))
+            network.add_factor(scope, tables[-1])
+        except ValueError as error:
+            raise words.error(error, at) from None
+    words.finish("the last table")
+    return network if kind.upper() == "MARKOV" else _as_bayesian(source, cards, scopes, tables) or network
+
+
+def _as_bayesian(
+    source: Source, cards: list[int], scopes: list[list[int]], tables: list[Floats]
+) -> BayesianNetwork | None:
+    network = BayesianNetwork()
+    try:
+        for variable, card in enumerate(cards):
+            network.add_variable(variable, card)
+        for scope, table in zip(scopes, tables):
+            network.add_cpd(scope[-1] if scope else None, scope[:-1], table)
+        network.pack()
+    except ModelError as error:
+        # Competition files often fold evidence into their tables. The format defines the product either way.
+        message = (
+            f"{source.path} says BAYES, but is read as a Markov network with its tables as they are: {error}"
+        )
+        warnings.warn(message, stacklevel=4)
+        return None
+    return network
+
+
+def read_uai_evidence(source: Source) -> dict[int, int]:
+    """Read a count and that many (variable, state) pairs. The 2010 layout puts a sample count first."""
+    words = _Words(source)
+    if not words.words or words.words == ["0", "0"]:
+        return {}
+    if len(words.words) % 2 == 0 and words.words[0] == "1":  # the later layout has an odd number of words
+        words.take(1, "the sample count")
+    evidence: dict[int, int] = {}
+    for _ in range(words.integer("the number of observed variables")):
+        variable, state = words.integer("the list of observations"), words.integer("the list of observations")
+        if evidence.setdefault(variable, state) != state:
+            raise words.error(
+                f"variable {variable} is observed in both state {evidence[variable]} and state {state}"
+            )
+    words.finish("the observations; a file may hold only one sample")
+    return evidence

@@ -1,0 +1,128 @@
+"""Search for a good elimination order."""
+
+import math
+from collections.abc import Iterator
+from itertools import count, islice
+from typing import NamedTuple
+
+import numpy as np
+
+from ..kernels.arrays import Floats, Ints
+from ..kernels.ordering import FINISHED, OUT_OF_ROOM, Rule, breadth_first, greedy_order
+from ..kernels.threads import parallel_map
+
+HEURISTICS = ("min-fill", "weighted-min-fill", "min-degree", "sweep")
+BEYOND_COUNTING = 2.0**100
+
+# Effort is counted in table entries, never in seconds, so that a model always gets the same order.
+_ENTRIES_PER_STEP = 4
+_ENTRIES_PER_TRY = 20_000
+_SHARE_FOR_SEARCH = 0.25
+_MOST_EFFORT = 2e10
+
+
+class Hypergraph(NamedTuple):
+    """The structure of a problem: each variable's number of states, and each factor's scope."""
+
+    cards: Ints
+    start: Ints
+    scope: Ints
+
+
+class Order(NamedTuple):
+    variables: Ints | None  # None if the search gave up
+    entries: float  # in all the cliques together; if it gave up, only as far as it got
+    effort: float = 0
+
+
+def visit(graph: Hypergraph, roots: Ints) -> tuple[Ints, Ints, int]:
+    """Search breadth first. Return the variables as reached, their depths, and a factor on a loop or -1."""
+    search = breadth_first.prepare(4 * (len(graph.cards) + len(graph.scope)))
+    return search(len(graph.cards), graph.start, graph.scope, roots)
+
+
+def find_order(
+    graph: Hypergraph, stage: Ints, heuristic: str = "auto", max_entries: float = math.inf
+) -> Order:
+    """Return an order that goes through the stages in turn, by one heuristic or the best of many tries.
+
+    The search stops once it has cost a fixed share of what running its best order would.
+    """
+    search = _Search(graph, stage)
+    if heuristic != "auto":
+        return search.run(search.rule(heuristic), BEYOND_COUNTING)
+    first = "min-fill" if search.pairs < 50_000 else "min-degree"  # counting fill is slow on a dense graph
+    best = search.run(search.rule(first), BEYOND_COUNTING)
+    cost_of_a_try = effort = best.effort
+    rules = search.more_rules(first)
+    for tries in count(1):
+        # A little search can save a factor of thousands, but no more than that.
+        useful = min(best.entries, max_entries) if best.entries < 2**12 * max_entries else 0
+        budget = min(_SHARE_FOR_SEARCH * useful, _MOST_EFFORT)
+        if best.entries > max_entries and tries <= 2 and search.smallest_clique() <= max_entries:
+            budget = math.inf  # try every kind of heuristic before refusing
+        if effort + cost_of_a_try > budget or search.smallest_clique() > max_entries:
+            break
+        batch = list(islice(rules, min(2 * tries, 32) if cost_of_a_try * 16 < budget else 1))
+        bound = best.entries
+        found = parallel_map(lambda rule, bound=bound: search.run(rule, bound), batch)  # type: ignore[misc]
+        effort += sum(order.effort for order in found)
+        best = min([best, *(o for o in found if o.variables is not None)], key=lambda order: order.entries)
+    return best
+
+
+class _Search:
+    def __init__(self, graph: Hypergraph, stage: Ints) -> None:
+        self.graph, self.stage = graph, stage
+        self.log_cards = np.log2(graph.cards)
+        self.ones = np.ones(len(stage))
+        arities = graph.start[1:] - graph.start[:-1]
+        self.pairs = int(arities @ (arities - 1)) // 2
+        self.room = 1 << (2 * self.pairs + 16).bit_length()
+        self._smallest: float | None = None
+
+    def run(self, rule: Rule, give_up: float) -> Order:
+        greedy = greedy_order.prepare(40 * (self.pairs + len(self.stage)))
+        room = self.room
+        while True:
+            status, order, entries, steps = greedy(self.log_cards, *self.graph[1:], rule, give_up, room)
+            if status != OUT_OF_ROOM:
+                effort = _ENTRIES_PER_TRY + _ENTRIES_PER_STEP * steps
+                return Order(order if status == FINISHED else None, entries, effort)
+            room = self.room = 4 * room
+
+    def smallest_clique(self) -> float:
+        """Return the entries in the smallest table that any order could start with: a lower bound."""
+        if self._smallest is None:
+            rule = self.rule("min-degree")._replace(stage=0 * self.stage, weight=self.log_cards)
+            self._smallest = self.run(rule, 0.0).entries
+        return self._smallest
+
+    def rule(self, heuristic: str) -> Rule:
+        level = self._levels(np.arange(len(self.stage))) if heuristic == "sweep" else 0 * self.stage
+        weight = self.graph.cards.astype(float) if heuristic == "weighted-min-fill" else self.ones
+        return Rule(self.stage, level, 0.0, heuristic != "min-degree", weight, self.ones)
+
+    def _levels(self, roots: Ints) -> Ints:
+        """Return distances from a far end of each component, such as the corner of a grid."""
+        for _ in range(2):
+            reached, distance, _ = visit(self.graph, roots)
+            roots = reached[::-1].copy()
+        return distance
+
+    def more_rules(self, first: str) -> Iterator[Rule]:
+        """Yield the other heuristics, and then randomised ones without end."""
+        uniform = len(set(self.graph.cards.tolist()) - {1}) <= 1
+        others = ["sweep", "min-fill"] if uniform else ["weighted-min-fill", "sweep", "min-fill"]
+        yield from (self.rule(name) for name in others if name != first)
+        random, n = np.random.default_rng(0), len(self.stage)
+        weights: list[Floats] = [self.ones, self.graph.cards.astype(float), np.ceil(8 * self.log_cards)]
+        plain = self.rule("min-fill")
+        for turn in count():
+            noise = np.exp(random.choice([0.01, 0.1, 0.2, 0.4]) * random.standard_normal(n))
+            rule = plain._replace(weight=weights[turn % 3], noise=noise)
+            if turn % 4 == 3:
+                rule = rule._replace(
+                    level=self._levels(random.permutation(n)), free_below=random.uniform(0, 20)
+                )
+            yield rule

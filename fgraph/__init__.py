@@ -40,3 +40,15 @@ from .models.markov import MarkovNetwork
 from .structure.graphs import interaction_graph
 
 __version__ = "0.1.0"
+
+_LATER = ("structure", "explain")
+
+
+def __getattr__(name: str) -> object:
+    from importlib import import_module
+
+    for folder in () if name.startswith("_") else _LATER:
+        module = import_module(f"fgraph.{folder}")
+        if name in getattr(module, "__all__", ()):
+            return getattr(module, name)
+    raise AttributeError(f"module 'fgraph' has no attribute {name!r}")

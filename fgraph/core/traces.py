@@ -43,24 +43,24 @@ class Trace:
 
     def to_text(self, **options: Any) -> str:
         """Return the steps as text."""
-        from ..explain import trace_text
+        from ..explain.traces import trace_text
 
         return trace_text(self, **options)
 
     def to_html(self, **options: Any) -> str:
         """Return a self-contained page that steps through the algorithm."""
-        from ..explain import trace_html
+        from ..explain.traces import trace_html
 
         return trace_html(self, **options)
 
     def to_latex(self, **options: Any) -> str:
         """Return the steps as LaTeX."""
-        from ..explain import trace_latex
+        from ..explain.traces import trace_latex
 
         return trace_latex(self, **options)
 
     def _repr_html_(self) -> str:
-        from ..explain import trace_in_notebook
+        from ..explain.traces import trace_in_notebook
 
         return trace_in_notebook(self)
 

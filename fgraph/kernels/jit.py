@@ -6,6 +6,7 @@ environment variable FGRAPH_JIT overrides the choice with "always" or "never".
 
 import functools
 import os
+import re
 import sys
 import threading
 import types
@@ -71,7 +72,8 @@ class Kernel(Generic[P, R]):
             copy = types.FunctionType(original.__code__, names, original.__name__)
             if jitted:
                 # numba files its cache under this name, and would miss an edit to a callee's file.
-                copy.__qualname__ += f"_{zlib.crc32(repr(constants).encode(), _source_hash()):08x}"
+                sources = _source_hash(original.__module__.rpartition(".")[2])
+                copy.__qualname__ += f"_{zlib.crc32(repr(constants).encode(), sources):08x}"
                 _numba().extending.register_jitable(**_OPTIONS)(copy)
             self._copies[constants, jitted] = copy
         return self._copies[constants, jitted]
@@ -101,8 +103,11 @@ def _numba() -> Any:
 
 
 @functools.cache
-def _source_hash() -> int:
-    return zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
+def _source_hash(module: str) -> int:
+    """Return a checksum of a kernel module and of every one that it imports."""
+    text = Path(__file__).with_name(f"{module}.py").read_bytes()
+    imported = re.findall(rb"^from \.(\w+) import", text, re.MULTILINE)
+    return zlib.crc32(text + repr([_source_hash(name.decode()) for name in imported]).encode())
 
 
 def _renew_lock() -> None:

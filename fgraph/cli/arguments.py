@@ -1,0 +1,74 @@
+"""The model and evidence arguments that commands share, and JSON output."""
+
+import argparse
+import json
+import math
+from pathlib import Path
+from typing import Any
+
+import fgraph as fg
+
+from ..core.text import label, listing
+
+
+def add_model_arguments(command: argparse.ArgumentParser) -> None:
+    """Add MODEL and its evidence, which `load` reads."""
+    command.add_argument(
+        "model", metavar="MODEL", help="a .bif or .uai file, or a built-in example such as asia"
+    )
+    command.add_argument(
+        "-e",
+        "--evidence",
+        action="append",
+        default=[],
+        metavar="NAME=STATE",
+        help="an observation; may be repeated",
+    )
+    command.add_argument("--evidence-file", metavar="FILE", help="observations in the UAI format")
+
+
+def load(options: argparse.Namespace) -> tuple[Any, dict[Any, Any]]:
+    """Return the model and the evidence that the command line names."""
+    example = options.model.lower().replace("-", "_")
+    if example in fg.examples.__all__ and not Path(options.model).is_file():
+        model = getattr(fg.examples, example)()
+    elif not Path(options.model).exists():
+        raise fg.FormatError(
+            f"{options.model}: no such file or example; the examples are {listing(fg.examples.__all__, 40, str)}"
+        )
+    else:
+        model = fg.read(options.model)
+    observations = [_observation(model, text) for text in options.evidence]
+    for number, index in fg.read_evidence(options.evidence_file).items() if options.evidence_file else ():
+        if number >= len(model.variables) or index >= len(model.states(model.variables[number])):
+            raise fg.EvidenceError(
+                f"{options.evidence_file}: the model has no variable {number} with a state {index}"
+            )
+        observations.append((model.variables[number], str(model.states(model.variables[number])[index])))
+    evidence: dict[Any, Any] = {}
+    for name, state in observations:
+        if evidence.setdefault(name, state) != state:
+            raise fg.EvidenceError(f"{label(name)} is observed as both {evidence[name]} and {state}")
+    return model, evidence
+
+
+def _observation(model: Any, text: str) -> tuple[Any, str]:
+    splits = [(text[:i].strip(), text[i + 1 :].strip()) for i, c in enumerate(text) if c == "="]
+    if not splits:
+        raise fg.EvidenceError(f"write evidence as NAME=STATE, not {text!r}")
+    # Either side may hold "=" itself, as in CO2Report=>=7.5.
+    name, state = next(
+        (pair for pair in splits if find_variable(model, pair[0]) in model.variables), splits[0]
+    )
+    return find_variable(model, name), state
+
+
+def find_variable(model: Any, text: str) -> Any:
+    """Return the variable that is spelled like this, or the text itself if there is none."""
+    return next((name for name in model.variables if label(name) == text), text)
+
+
+def as_json(**fields: Any) -> str:
+    """JSON has no infinity, so such numbers are null."""
+    finite = {k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in fields.items()}
+    return json.dumps(finite, indent=2, allow_nan=False)

@@ -1,0 +1,113 @@
+"""fgraph infer, map, partition and plan."""
+
+import argparse
+import math
+from collections.abc import Callable
+from typing import Any
+
+import fgraph as fg
+
+from ...core.text import exp_text, label
+from ..arguments import add_model_arguments, as_json, find_variable, load
+
+_MARGINAL_METHODS = {
+    "junction-tree": "infer",
+    "variable-elimination": "variable_elimination",
+    "brute-force": "brute_force",
+    "sum-product": "sum_product",
+    "loopy-bp": "loopy_bp",
+}
+_MAP_METHODS = {
+    "junction-tree": "most_probable",
+    "max-product": "max_product",
+    "loopy-max-product": "loopy_max_product",
+}
+
+
+def add_commands(commands: Any) -> None:
+    def query(
+        name: str, run: Callable[[Any], str], summary: str, methods: Any = None
+    ) -> argparse.ArgumentParser:
+        command = commands.add_parser(name, help=summary, description=summary)
+        command.set_defaults(run=run)
+        add_model_arguments(command)
+        if methods:
+            command.add_argument(
+                "-m", "--method", choices=methods, default=next(iter(methods)), help="default: %(default)s"
+            )
+        command.add_argument("--memory-limit", metavar="SIZE", help="for exact methods, such as 8GB")
+        command.add_argument(
+            "--max-work", metavar="N", type=float, help="for exact methods: most multiplications"
+        )
+        command.add_argument("--json", action="store_true", help="print JSON in place of a table")
+        return command
+
+    asking: dict[str, Any] = {"action": "append", "metavar": "NAME"}
+    query("infer", _infer, "the posterior of each variable", _MARGINAL_METHODS).add_argument(
+        "-q", "--query", help="only this variable; may be repeated", **asking
+    )
+    query("map", _map, "the most probable assignment", _MAP_METHODS).add_argument(
+        "-q", "--query", help="maximise over this variable and sum out the rest; may be repeated", **asking
+    )
+    query("partition", _partition, "Z, which for a Bayesian network is the probability of the evidence")
+    query("plan", _plan, "the width, work and memory of exact inference, without running it")
+
+
+def _solve(options: argparse.Namespace, function: Callable[..., Any]) -> Any:
+    """Call an algorithm with the options that were given, or say which one it does not take."""
+    model, evidence = load(options)
+    given = {name: getattr(options, name, None) for name in ("memory_limit", "max_work")}
+    given = {name: value for name, value in given.items() if value is not None}
+    if given and "options" not in function.__annotations__:
+        raise fg.OptionError(f"--{next(iter(given)).replace('_', '-')} does not apply to {options.method}")
+    if getattr(options, "query", None):
+        options.query = [find_variable(model, text) for text in options.query]
+        given |= {"variables": options.query} if "variables" in function.__annotations__ else {}
+    return function(model, evidence, **given)
+
+
+def _infer(options: argparse.Namespace) -> str:
+    result = _solve(options, getattr(fg, _MARGINAL_METHODS[options.method]))
+    result = result.only(options.query) if options.query else result
+    if not options.json:
+        return result.to_text()
+    marginals = {label(name): {str(s): p for s, p in factor.items()} for name, factor in result.items()}
+    return as_json(
+        marginals=marginals,
+        log_z=result.log_z,
+        exact=result.exact,
+        converged=result.converged,
+        method=result.method,
+    )
+
+
+def _map(options: argparse.Namespace) -> str:
+    if options.query and options.method != "junction-tree":
+        raise fg.OptionError(f"--query does not apply to {options.method}")
+    best = _solve(options, fg.marginal_map if options.query else getattr(fg, _MAP_METHODS[options.method]))
+    if not options.json:
+        return best.to_text()
+    assignment = {label(name): state for name, state in best.items()}
+    return as_json(
+        assignment=assignment,
+        log_weight=best.log_weight,
+        exact=best.exact,
+        converged=best.converged,
+        method=best.method,
+    )
+
+
+def _partition(options: argparse.Namespace) -> str:
+    log_z = _solve(options, fg.log_partition)
+    if options.json:
+        z = math.exp(log_z) if abs(log_z) < 708 or log_z == -math.inf else None
+        return as_json(log_z=log_z, log10_z=log_z / math.log(10), z=z, exact=True)
+    return f"Z       = {exp_text(log_z)}\nlog Z   = {log_z:.10g}\nlog10 Z = {log_z / math.log(10):.10g}"
+
+
+def _plan(options: argparse.Namespace) -> str:
+    plan = _solve(options, fg.plan)
+    if not options.json:
+        return repr(plan)
+    facts = {name: getattr(plan, name) for name in ("width", "work", "memory", "slices", "feasible")}
+    return as_json(**facts, order=[*map(label, plan.order)], conditioned=[*map(label, plan.conditioned)])

@@ -1,0 +1,159 @@
+"""Sugiyama's method for directed acyclic graphs: choose layers, order each one, then place the nodes."""
+
+import random
+from bisect import bisect_right, insort
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
+
+import numpy as np
+
+from ...core.errors import ModelError
+from ...kernels.arrays import Floats
+from .graph import Graph, Layout
+
+Rows = list[list[int]]
+
+
+def layered_layout(graph: Graph) -> Layout:
+    """Put every parent above its children. An edge that skips layers gets a lane of its own in each."""
+    layer = _layers(graph)
+    chains = {pair: _chain(*pair, layer) for pair in graph.pairs}
+    above: Rows = [[] for _ in layer]
+    below: Rows = [[] for _ in layer]
+    for a, b in (step for chain in chains.values() for step in pairwise(chain)):
+        below[a].append(b)
+        above[b].append(a)
+    rows = _order(
+        [[v for v, k in enumerate(layer) if k == row] for row in range(max(layer) + 1)], above, below
+    )
+    sizes = np.vstack([graph.sizes, np.zeros((len(layer) - len(graph), 2))])
+    x = _place(rows, above, below, sizes[:, 0], graph.gap)
+    heights = np.array([sizes[row, 1].max() for row in rows])
+    runs = np.array([max((abs(x[v] - x[u]) for v in row for u in above[v]), default=0) for row in rows])
+    drops = np.clip(0.14 * runs + 0.2 * heights, graph.reach[1], 4 * graph.reach[1])  # flat edges read badly
+    y = heights / 2 - np.cumsum(heights + drops)
+
+    def way(chain: list[int]) -> Floats:
+        """Go straight down through each layer, and sideways only in the empty bands between them."""
+        points = [(x[v], y[layer[v]] + side * (heights[layer[v]] / 2 + 7)) for v in chain for side in (1, -1)]
+        return np.array(points[1:-1])
+
+    centres = np.column_stack([x, y[layer]])[: len(graph)]
+    return Layout(centres, {pair: way(chain) for pair, chain in chains.items()})
+
+
+def _layers(graph: Graph) -> list[int]:
+    """Start from the longest path to each node, then move groups of nodes down to shorten the edges."""
+    parents: dict[int, list[int]] = {v: [] for v in range(len(graph))}
+    children: Rows = [[] for _ in parents]
+    for a, b in graph.pairs:
+        parents[b].append(a)
+        children[a].append(b)
+    try:
+        order = list(TopologicalSorter(parents).static_order())
+    except CycleError:
+        raise ModelError("a directed graph with a cycle has no layers; use layout='spring'") from None
+    layer = [0] * len(graph)
+    for v in order:
+        layer[v] = max((layer[u] + 1 for u in parents[v]), default=0)
+    moved = True
+    while moved:
+        moved = False
+        for v in reversed(order):
+            for group in _groups(v, layer, parents, children):
+                if sum(len(children[u]) - len(parents[u]) for u in group) > 0:
+                    layer, moved = [k + (u in group) for u, k in enumerate(layer)], True
+                    break
+    return [k - min(layer) for k in layer]
+
+
+def _groups(v: int, layer: list[int], parents: dict[int, list[int]], children: Rows) -> list[set[int]]:
+    """Return the nodes that `v` would push if it moved down; and those with the ones they could pull."""
+    groups = []
+    for pull in (False, True):
+        group, queue = {v}, [v]
+        for u in queue:
+            new = {w for w in children[u] + pull * parents[u] if abs(layer[w] - layer[u]) == 1} - group
+            group |= new
+            queue += new
+        groups.append(group)
+    return groups
+
+
+def _chain(parent: int, child: int, layer: list[int]) -> list[int]:
+    """Add a dummy node for each layer that an edge skips, and return the path through them."""
+    first = len(layer)
+    layer.extend(range(layer[parent] + 1, layer[child]))
+    return [parent, *range(first, len(layer)), child]
+
+
+def _order(rows: Rows, above: Rows, below: Rows) -> Rows:
+    """Sweep down and up, sorting by the mean place of neighbours. Keep the best of several starts."""
+    shuffler = random.Random(0)
+    best, fewest = [row[:] for row in rows], _crossings(rows, below)
+    for _ in range(max(1, min(30, 3000 // len(above)))):
+        for sweep in range(6):
+            if not fewest:
+                return best
+            place = {v: float(i) for row in rows for i, v in enumerate(row)}
+            towards = below if sweep % 2 else above
+            for row in rows[::-1] if sweep % 2 else rows:
+                row.sort(
+                    key=lambda v: (
+                        sum(place[u] for u in towards[v]) / len(towards[v]) if towards[v] else place[v]
+                    )
+                )
+                place.update(zip(row, range(len(row))))
+            _swap_neighbours(rows, place, above, below, on_ties=sweep % 3 == 1)
+            if (count := _crossings(rows, below)) < fewest:
+                best, fewest = [row[:] for row in rows], count
+        for row in rows:
+            shuffler.shuffle(row)
+    return best
+
+
+def _swap_neighbours(rows: Rows, place: dict[int, float], above: Rows, below: Rows, on_ties: bool) -> None:
+    def crossings(left: int, right: int) -> int:
+        return sum(place[a] > place[b] for side in (above, below) for a in side[left] for b in side[right])
+
+    for row in rows * 3:
+        for i in range(len(row) - 1):
+            u, v = row[i : i + 2]
+            if crossings(v, u) < crossings(u, v) + on_ties:
+                row[i : i + 2], place[u], place[v] = (v, u), i + 1, i
+
+
+def _crossings(rows: Rows, below: Rows) -> int:
+    place, count = {v: i for row in rows for i, v in enumerate(row)}, 0
+    for row in rows:
+        seen: list[int] = []
+        for end in (end for v in row for end in sorted(place[u] for u in below[v])):
+            count += len(seen) - bisect_right(seen, end)
+            insort(seen, end)
+    return count
+
+
+def _place(rows: Rows, above: Rows, below: Rows, widths: Floats, gap: float) -> Floats:
+    """Move each layer in turn as near to its neighbours as its order allows. Long edges pull hardest."""
+    x, dummy = [0.0] * len(widths), (widths == 0).tolist()
+    pulls = [[(u, (1, 2, 8)[dummy[u] + dummy[v]]) for u in above[v] + below[v]] for v in range(len(x))]
+    weights = [sum(pull for _, pull in its) or 1 for its in pulls]
+    packed = [(np.cumsum(widths[row] + gap) - widths[row] / 2).tolist() for row in rows]
+    for row, offsets in [*zip(rows, packed), *zip(rows[::-1], packed[::-1])] * 40:
+        wanted = [sum(x[u] * pull for u, pull in pulls[v]) / weights[v] - at for v, at in zip(row, offsets)]
+        for v, at, shift in zip(row, offsets, _isotonic(wanted, [weights[v] for v in row])):
+            x[v] = at + shift
+    return np.array(x)
+
+
+def _isotonic(values: list[float], weights: list[int]) -> list[float]:
+    """Return the nearest increasing sequence, by pooling adjacent violators."""
+    pools: list[tuple[float, int, int]] = []  # mean, weight, length
+    for mean, weight in zip(values, weights):
+        length = 1
+        while pools and pools[-1][0] > mean:
+            other, its_weight, its_length = pools.pop()
+            mean = (mean * weight + other * its_weight) / (weight + its_weight)
+            weight, length = weight + its_weight, length + its_length
+        pools.append((mean, weight, length))
+    return [mean for mean, _, length in pools for _ in range(length)]

@@ -15,7 +15,11 @@ from .core.errors import (
 from .core.evidence import Jeffrey, Likelihood
 from .core.factor import Factor
 from .core.factor_graph import FactorGraph
-from .core.potentials import Potts
+from .core.constraints import Allowed, And, AtMost, Cardinality, Exactly, NoisyOr, Or, Parity
+from .core.custom import CustomFactor
+from .core.smoothness import Potts, TruncatedLinear, TruncatedQuadratic
+from .inference.approximate.loopy import LoopyMarginals, loopy_bp, loopy_bp_many
+from .inference.map.loopy import loopy_max_product
 from .core.results import Assignment, Marginals
 from .core.rows import BatchMarginals, Samples
 from .core.variables import VariableArray

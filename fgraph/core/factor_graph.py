@@ -66,7 +66,7 @@ class FactorGraph(Model):
             return states, values._as_table(dict(zip(names, states)))
         if isinstance(values, Potential) and log is None and energy is None:
             shape = tuple(map(len, declared()))
-            return axis_states(names, known, shape), values.bind((), shape)
+            return axis_states(names, known, shape), values.bind((), declared())
         table, is_log = read_values(values, log, energy, declared)
         return axis_states(names, known, table.shape), Table(table.reshape(1, -1), is_log)
 
@@ -108,7 +108,7 @@ class FactorGraph(Model):
             layout, rows = self._stack(columns)
             shape = tuple(map(len, states))
             if isinstance(values, Potential) and log is None and energy is None:
-                potential = values.bind(layout, shape)
+                potential = values.bind(layout, states)
             else:
                 table, is_log = read_values(values, log, energy, lambda: states)
                 potential = Table(per_factor(table, layout, shape), is_log)

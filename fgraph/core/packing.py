@@ -10,11 +10,12 @@ from ..kernels.arrays import Flags, Floats, Ints, spans, starts
 from ..kernels.tables import Tables
 from .errors import TooLargeError
 from .factor import Factor
-from .potentials import Block
-from .text import byte_size, label
+from .potentials import MAX_TABLE_ENTRIES, Block, Table
+from .text import label
 from .variables import VariableArray, Variables
 
-MAX_TABLE_ENTRIES = 2**28
+
+_NARROW = 256  # a structured factor with no more entries than this is simply written out
 
 
 class Packed:
@@ -31,6 +32,8 @@ class Packed:
         self.state_start = starts(self.cards)
         self._counts = np.array([len(block.scopes) for block in blocks], np.int64)
         self.factor_count = int(self._counts.sum())
+        self.owner = np.arange(self.factor_count)  # the user's factor that each is, or is a piece of
+        self._in_pieces: dict[bool, Packed | None] = {}
 
     def states_of(self, variable: int) -> slice:
         return slice(self.state_start[variable], self.state_start[variable + 1])
@@ -66,7 +69,7 @@ class Packed:
         stored = [size * block.potential.table_count() for size, block in zip(sizes, self.blocks)]
         if sum(stored) > MAX_TABLE_ENTRIES:
             raise TooLargeError(
-                f"written out as tables, the factors alone would take {byte_size(8 * sum(stored))}; "
+                f"written out as tables, the factors alone would have 2^{math.log2(sum(stored)):.4g} entries; "
                 "try loopy_bp or loopy_max_product"
             )
         tables = [block.potential.table(block.shape) for block in self.blocks]
@@ -78,19 +81,55 @@ class Packed:
         is_log = self._for_each_factor([table.is_log for table in tables], bool)
         return Tables(self.cards, self.state_start, *self.scopes, first, is_log, values)
 
+    def in_pieces(self, summing: bool) -> "Packed":
+        """Return the model with each wide structured factor split into small tables over hidden variables.
+
+        Variables and factors keep their numbers, and the new ones come after them. Unless the hidden variables
+        are only to be summed over, a factor is split only if they are a function of its own variables.
+        """
+        if summing not in self._in_pieces:
+            self._in_pieces[summing] = self._split(summing)
+        return self._in_pieces[summing] or self
+
+    def _split(self, summing: bool) -> "Packed | None":
+        wide = [
+            i
+            for i, b in enumerate(self.blocks)
+            if type(b.potential) is not Table and math.prod(b.shape) > _NARROW
+        ]
+        variables, blocks, owners = self.variables.copy() if wide else self.variables, list(self.blocks), []
+        for i in wide:
+            scopes, shape, potential, *_ = self.blocks[i]
+            pieces = potential.pieces(shape)
+            if pieces is None or not (summing or pieces.one_path):
+                continue
+            hidden = [variables.add(object(), range(k), (len(scopes),)) for k in pieces.hidden]
+            columns = np.column_stack([scopes, *(array.first + np.arange(len(scopes)) for array in hidden)])
+            sizes = (*shape, *pieces.hidden)
+            blocks[i] = Block(scopes[:, :0], (), Table(np.ones((1, 1)), is_log=False))
+            blocks += [
+                Block(columns[:, axes], tuple(sizes[a] for a in axes), table) for axes, table in pieces.tables
+            ]
+            owners += [np.arange(self.block_start[i], self.block_start[i + 1])] * len(pieces.tables)
+        if not owners:
+            return None
+        split = Packed(variables, blocks)
+        split.owner = np.concatenate([split.owner[: self.factor_count], *owners])
+        return split
+
     def log_weight(self, assignment: Ints) -> float:
         """Return the log of the product of all factors, given the state index of every variable."""
         terms = (b.potential.log_values(b.shape, assignment[b.scopes]).sum() for b in self.blocks)
         return math.fsum(terms)
 
     @cached_property
-    def _block_start(self) -> Ints:
+    def block_start(self) -> Ints:
         return starts(self._counts)
 
     def locate(self, factor: int) -> tuple[Block, int]:
         """Return the block of a factor, and its row there."""
-        index = int(np.searchsorted(self._block_start, factor, side="right")) - 1
-        return self.blocks[index], factor - int(self._block_start[index])
+        index = int(np.searchsorted(self.block_start, factor, side="right")) - 1
+        return self.blocks[index], factor - int(self.block_start[index])
 
     def factor(self, factor: int) -> Factor:
         block, row = self.locate(factor)

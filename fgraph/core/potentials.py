@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..kernels.arrays import Floats, Ints
-from .errors import ModelError
+from ..kernels.message_rules import TABLE
+from .errors import ModelError, TooLargeError
 from .text import listing
 from .variables import States
 
@@ -20,6 +21,7 @@ _RULES = {
     "energy": "energies must be finite or +inf",
 }
 MAX_FUNCTION_CALLS = 2**24
+MAX_TABLE_ENTRIES = 2**28
 
 
 def log(weights: Any) -> Floats:
@@ -76,8 +78,29 @@ def _tabulate(function: Callable[..., float], states: Sequence[States]) -> Float
     return values.reshape(shape)
 
 
+class Rule(NamedTuple):
+    """How belief propagation computes a potential's messages; see `kernels/message_rules.py`."""
+
+    kind: int
+    params: Floats  # [1 or factors, parameters] log weights
+    work_rows: int  # the scratch space that it needs for one factor
+    depth: int  # how many small inputs can multiply together in one message
+    layout: tuple[int, ...] = ()
+    parity: int = -1  # for a parity check, what the bits must sum to
+
+
+class Pieces(NamedTuple):
+    """A wide factor as small tables over its own variables and hidden ones, which sum to it."""
+
+    hidden: list[int]  # the state counts of the hidden variables, which are numbered after the factor's axes
+    tables: list[tuple[list[int], "Table"]]
+    one_path: bool = True  # each assignment has one setting of the hidden variables, so maxima are right too
+
+
 class Potential(ABC):
     """What all the factors of a block compute."""
+
+    conditional = False  # whether it is a distribution over its last variable
 
     @abstractmethod
     def table(self, shape: Shape) -> "Table":
@@ -87,8 +110,8 @@ class Potential(ABC):
     def log_values(self, shape: Shape, states: Ints) -> Floats:
         """Return the log weight of each factor at its row of `states[factors, arity]`."""
 
-    def bind(self, layout: Shape, shape: Shape) -> "Potential":
-        """Check that it suits factors of this `shape`, and flatten per-factor data laid out as `layout`."""
+    def bind(self, layout: Shape, states: Sequence[States]) -> "Potential":
+        """Check that it suits variables with these states, and flatten per-factor data laid out as `layout`."""
         return self
 
     def pick(self, factor: int) -> "Potential":
@@ -102,6 +125,25 @@ class Potential(ABC):
     def tempered(self, shape: Shape, temperature: float) -> "Potential":
         """Return the potential with its energies divided by the temperature."""
         return Table(*read_values(None, self.table(shape).logs() / temperature, None))
+
+    def rule(self, shape: Shape, maximize: bool) -> Rule:
+        """Return its message rule. The default is that of its table."""
+        prefixes = sum(math.prod(shape[:axis]) for axis in range(len(shape)))
+        return Rule(TABLE, self.table(shape).logs(), 2 * prefixes, len(shape) - 1)
+
+    def pieces(self, shape: Shape) -> Pieces | None:
+        """Return a decomposition for exact inference, if it has one."""
+        return None
+
+
+def check_table_size(potential: Potential, shape: Shape, extra: int = 1) -> None:
+    """Raise before a structured potential is written out as more entries than the limit."""
+    entries = math.prod(shape) * potential.table_count()
+    if entries * extra > MAX_TABLE_ENTRIES:
+        raise TooLargeError(
+            f"this needs {type(potential).__name__} over {len(shape)} variables as a table, "
+            f"which would have 2^{math.log2(entries):.4g} entries"
+        )
 
 
 class Table(Potential):
@@ -129,43 +171,6 @@ class Table(Potential):
 
     def table_count(self) -> int:
         return len(self.values)
-
-
-class Potts(Potential):
-    """Energy `weight` where two variables differ, and 0 where they agree.
-
-    The weight is one number, or an array with one number for each factor.
-
-    >>> g = fg.FactorGraph()
-    >>> x = g.add_variables("x", shape=3, states=4)
-    >>> g.add_factors([x[:-1], x[1:]], fg.Potts([2.0, 5.0]))
-    >>> g.energy({x: [3, 3, 1]})
-    5.0
-    """
-
-    def __init__(self, weight: Any) -> None:
-        self.weight = -read_values(None, None, weight)[0]
-
-    def bind(self, layout: Shape, shape: Shape) -> "Potts":
-        if len(shape) != 2 or shape[0] != shape[1]:
-            raise ModelError(f"Potts joins two variables with equally many states, not sizes {shape}")
-        return Potts(per_factor(self.weight, layout, ()).ravel())
-
-    def table(self, shape: Shape) -> Table:
-        differ = ~np.eye(shape[0], dtype=bool).ravel()
-        return Table(np.where(differ, -self.weight[:, None], 0.0), is_log=True)
-
-    def log_values(self, shape: Shape, states: Ints) -> Floats:
-        return np.where(states[:, 0] != states[:, 1], -self.weight, 0.0)
-
-    def pick(self, factor: int) -> "Potts":
-        return self if len(self.weight) == 1 else Potts(self.weight[factor : factor + 1])
-
-    def table_count(self) -> int:
-        return len(self.weight)
-
-    def tempered(self, shape: Shape, temperature: float) -> "Potts":
-        return Potts(self.weight / temperature)
 
 
 def per_factor(values: Floats, layout: Shape, shape: Shape) -> Floats:

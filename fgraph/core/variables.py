@@ -58,6 +58,8 @@ def as_names(names: Any, known: Any = ()) -> list[Name]:
         raise ModelError(f"give the variables {listing(names)} as a list, since a set has no order")
     if isinstance(names, (str, AbstractSet)) and isinstance(names, Hashable):
         return [names]
+    if isinstance(names, VariableArray):
+        return list(names.ravel())
     if not isinstance(names, Iterable) or (isinstance(names, tuple) and names in known):
         return [names]
     return names.tolist() if isinstance(names, np.ndarray) else list(names)

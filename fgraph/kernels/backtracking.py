@@ -125,6 +125,7 @@ def ancestral_sample(tables: Tables, factors: Ints, uniforms: Floats, states: In
         for r in range(0, rows * width, width):
             total = 0.0
             for n in range(r, r + width):
-                total = cumulative[n] = total + tables.values[tables.first[f] + n]
+                value = tables.values[tables.first[f] + n]
+                total = cumulative[n] = total + (np.exp(value) if tables.is_log[f] else value)
         for draw in range(len(row)):
             states[child, draw] = first_above(cumulative, row[draw] * width, width, uniforms[i, draw])

@@ -10,7 +10,7 @@ from ..core.factor import Factor, axis_states
 from ..core.factor_graph import FactorGraph
 from ..core.model import Model
 from ..core.packing import Packed
-from ..core.potentials import Block, Table, read_values
+from ..core.potentials import Block, Potential, Table, read_values
 from ..core.text import label, listing
 from ..core.variables import Name, State, States, as_names, state_index
 from ..kernels.arrays import Floats
@@ -44,7 +44,8 @@ class BayesianNetwork(Model):
     def add_cpd(self, child: Name, parents: Any = (), table: Any = None, *, replace: bool = False) -> None:
         """Give P(child | parents). The table has an axis for each parent in order, then one for the child.
 
-        The table may also be a function of the parents' states and the child's. A new child is declared
+        The table may also be a function of the parents' states and the child's, or `NoisyOr`, `Or` or `And`.
+        A new child is declared
         from the table's shape. Each row must sum to 1 within 0.002, and is rescaled to sum to 1. A variable
         that has a CPD gets another only with `replace=True`.
 
@@ -61,15 +62,26 @@ class BayesianNetwork(Model):
             numbers = [self._variables.number(name, ModelError) for name in names[:-1]]
             self._check_arcs(numbers, self._variables.find(child), replace)
             known = [*map(self._variables.states, numbers), self._known_states(child)]
-            if isinstance(table, Factor):
-                table = self._from_factor(table, names, known)
-            values, _ = read_values(table, None, None, lambda: [self.states(name) for name in names])
-            states = axis_states(names, known, values.shape)
-            values = _with_unit_rows(values, names, states)
+            states, potential = self._read_cpd(table, names, known)
             scopes = self._declare(names, states)
         except ModelError as error:
             raise ModelError(f"CPD of {child!r}: {error}") from None
-        self._set_cpd(scopes[0].tolist(), values)
+        self._set_cpd(Block(scopes, tuple(map(len, states)), potential, conditional=True))
+
+    def _read_cpd(
+        self, table: Any, names: list[Name], known: list[States | None]
+    ) -> tuple[list[States], Potential]:
+        if isinstance(table, Potential):
+            if not table.conditional:
+                raise ModelError(f"{type(table).__name__} is not a conditional distribution")
+            states = axis_states(names, known, tuple(2 if its is None else len(its) for its in known))
+            return states, table.bind((), states)
+        if isinstance(table, Factor):
+            known = [*known[:-1], known[-1] or table._states.get(names[-1])]
+            table = self._from_factor(table, names, known)
+        values, _ = read_values(table, None, None, lambda: [self.states(name) for name in names])
+        states = axis_states(names, known, values.shape)
+        return states, Table(_with_unit_rows(values, names, states).reshape(1, -1), is_log=False)
 
     @staticmethod
     def _from_factor(factor: Factor, names: list[Name], known: Sequence[States | None]) -> Floats:
@@ -79,11 +91,8 @@ class BayesianNetwork(Model):
         table = factor._as_table(states)
         return Factor._of(states, table.values, table.is_log).values
 
-    def _set_cpd(self, scope: list[int], values: Floats) -> None:
-        """Store a table that is known to be valid, for arcs that are known to make no cycle."""
-        *parents, child = scope
-        table = Table(values.reshape(1, -1), is_log=False)
-        block = Block(np.array([scope], np.int64), values.shape, table, conditional=True)
+    def _set_cpd(self, block: Block) -> None:
+        *parents, child = block.scopes[0].tolist()
         if child in self._cpds:
             self._blocks[self._cpds[child]] = block
             self._packed = None
@@ -149,7 +158,8 @@ class BayesianNetwork(Model):
         for name, state in interventions.items():
             number = self._variables.number(name)
             states = self._variables.states(number)
-            other._set_cpd([number], 1.0 * (np.arange(len(states)) == state_index(name, states, state)))
+            table = Table(np.eye(1, len(states), state_index(name, states, state)), is_log=False)
+            other._set_cpd(Block(np.array([[number]]), (len(states),), table, conditional=True))
         return other
 
     def pack(self) -> Packed:

@@ -7,8 +7,7 @@ import numpy as np
 from ..core.errors import ModelError, TooLargeError
 from ..core.factor import Factor
 from ..core.factor_graph import FactorGraph
-from ..core.packing import MAX_TABLE_ENTRIES
-from ..core.potentials import Block
+from ..core.potentials import MAX_TABLE_ENTRIES, Block
 from ..core.text import listing
 from ..structure.graphs import interaction_graph
 

@@ -60,13 +60,15 @@ def _with_row_variable(plan: Plan, chunk: int) -> Plan:
     """Plan for the model with one more factor on each variable, over (variable, row), for the evidence."""
     problem, n = plan.problem, len(plan.cards)
     tables, states = problem.tables, problem.tables.state_start
-    scopes = np.column_stack([np.arange(n), np.full(n, n)])
-    tables = add_tables(tables, scopes, chunk * states[:-1], np.ones(chunk * states[-1]))
+    wanted, named = plan.goal.wanted, problem.packed.state_start
+    tables = add_tables(
+        tables, np.column_stack([wanted, 0 * wanted + n]), chunk * named[:-1], np.ones(chunk * named[-1])
+    )
     tables = tables._replace(
         cards=np.append(tables.cards, chunk), state_start=np.append(states, states[-1] + chunk)
     )
     problem = problem._replace(tables=tables, alive=np.append(problem.alive, np.ones(chunk, bool)))
-    goal = Goal(wanted=np.arange(n), kept=np.array([n]))
+    goal = Goal(wanted, kept=np.array([n]))
     return make_plan(problem, goal, order=Order(np.append(plan.sequence, n), 0.0), memory_limit=np.inf)
 
 
@@ -78,4 +80,4 @@ def _solve_chunk(template: Plan, rows: Rows, chosen: np.ndarray) -> tuple[Floats
     values = np.concatenate([tables.values[: -weights.size], weights.ravel()])
     plan.problem = plan.problem._replace(tables=tables._replace(values=values))
     (done,) = Propagation(plan).slices()
-    return done.marginals()[: len(weights), : len(chosen)], done.log_table(plan.root)[: len(chosen)]
+    return done.marginals()[:, : len(chosen)], done.log_table(plan.root)[: len(chosen)]

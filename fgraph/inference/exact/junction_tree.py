@@ -42,9 +42,10 @@ class JunctionTree(Tabular):
         if self.plan.refusal is not None:
             raise TooLargeError(self.plan.refusal)
         # A variable with one possible state costs nothing wherever it goes. Last, it widens no clique.
-        settled = (self.plan.cards < self._packed.cards) & (self.plan.cards == 1)
-        self._sequence = self.plan.sequence[np.argsort(settled[self.plan.sequence], kind="stable")]
-        self._options: PlanOptions = {**options, "order": Order(self._sequence, 0.0)}
+        settled = (self.plan.cards < self.plan.problem.tables.cards) & (self.plan.cards == 1)
+        sequence = self.plan.sequence[np.argsort(settled[self.plan.sequence], kind="stable")]
+        self._options: PlanOptions = {**options, "order": Order(sequence, 0.0)}
+        self._sequence = sequence[sequence < len(self._packed.cards)]
 
     def _make_plan(self, options: PlanOptions) -> Plan:
         packed, nothing = observe(self._packed, None)

@@ -10,7 +10,7 @@ from ...core.packing import Packed
 from ...core.results import Marginals
 from ...kernels.arrays import Flags, Ints
 from .planning import Goal, Plan, PlanOptions, make_plan
-from .problem import simplify
+from .problem import barren_cpds, children, simplify
 from .propagation import sum_slices
 
 _WORTH_SPLITTING = 2**30
@@ -64,16 +64,14 @@ def _leaf_by_leaf(
     In a diagnosis network the unobserved findings tie all the diseases together, yet each alone is cheap.
     Return [] if that does not beat the budget.
     """
-    if not packed.conditional.any():
-        return []
     remaining = np.isin(np.arange(len(packed.cards)), wanted)
     plans: list[Plan] = []
-    for leaf in simplify(packed, evidence, wanted[:0], prune=False).barren_variables().tolist():
+    for leaf in children(packed, barren_cpds(packed, evidence, wanted[:0])).tolist():
         if not remaining[leaf]:
             continue
         problem = simplify(packed, evidence, np.array([leaf]))
         covered = remaining.copy()
-        covered[problem.barren_variables()] = False
+        covered[children(packed, problem.barren)] = False
         plans.append(make_plan(problem, Goal(np.flatnonzero(covered)), **options))
         remaining &= ~covered
         budget -= plans[-1].work + _WORK_PER_PLAN

@@ -137,7 +137,8 @@ class Plan(Tabular):
         return self.sequence[self.steps.scope[self.steps.start[table] : self.steps.start[table + 1]]].tolist()
 
     def _names(self, variables: Ints) -> tuple[Name, ...]:
-        return tuple(map(self.problem.packed.variables.name, variables.tolist()))
+        named = self.problem.packed.variables
+        return tuple(map(named.name, variables[variables < len(named)].tolist()))
 
     def _grid(self, limit: int | None) -> Grid:
         rows = [
@@ -167,10 +168,7 @@ def make_plan(
         raise OptionError(f"max_work must be positive, not {max_work!r}")
     limit = None if memory_limit is None else read_memory_limit(memory_limit)
     cards = problem.cards()
-    sequence = (
-        order.variables if isinstance(order, Order) else _choose_order(problem, goal, cards, order, max_work)
-    )
-    assert sequence is not None
+    sequence = _choose_order(problem, goal, cards, order, max_work)
     plan = Plan(problem, goal, sequence, cards)
     if plan.work > max_work:
         plan.refusal = _refusal(plan, f"the limit is max_work={max_work:.3g}")
@@ -192,6 +190,10 @@ def make_plan(
 
 
 def _choose_order(problem: Problem, goal: Goal, cards: Ints, order: Any, max_work: float) -> Ints:
+    if isinstance(order, Order):  # one that we chose earlier; it serves unless the hidden variables differ
+        if order.variables is not None and len(order.variables) == len(cards):
+            return order.variables
+        order = None
     stage, heuristic = np.zeros(len(cards), np.int64), "auto"
     if isinstance(order, str):
         if order not in ("auto", *HEURISTICS):

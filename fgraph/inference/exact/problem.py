@@ -15,6 +15,8 @@ NONE: Ints = np.empty(0, np.int64)
 
 
 class Problem(NamedTuple):
+    """Its tables may have hidden variables, which are numbered after the model's own."""
+
     packed: Packed
     evidence: Evidence
     tables: Tables  # the factors that matter, then one for each variable in `weighted`
@@ -32,37 +34,65 @@ class Problem(NamedTuple):
         stays = cards[self.tables.scope] > 1
         return Hypergraph(cards, starts(stays)[self.tables.scope_start], self.tables.scope[stays])
 
-    def barren_variables(self) -> Ints:
-        start, scope = self.packed.scopes
-        return scope[start[self.barren + 1] - 1]
 
-
-def simplify(packed: Packed, evidence: Evidence, needed: Ints | None = None, prune: bool = True) -> Problem:
+def simplify(
+    packed: Packed, evidence: Evidence, needed: Ints | None = None, *, summing: bool = True
+) -> Problem:
     """Drop the states that cannot occur and, given the `needed` variables, the barren ones among the rest.
 
-    Z stays the same, so impossible evidence is never hidden.
+    Z stays the same, so impossible evidence is never hidden. Wide structured factors are split into pieces;
+    `summing` says that their hidden variables will only be summed over.
     """
-    tables, weights, alive = packed.tables, evidence.weights, evidence.weights > 0
-    barren = NONE
-    if needed is not None and packed.conditional.any():
-        keep = _any_state(packed, weights != 1)
-        keep[needed] = True
-        barren = barren_factors.prepare(3 * len(tables.scope))(*packed.scopes, packed.conditional, keep)
-        tables = select_factors(tables, np.delete(np.arange(len(tables.first)), barren))
-    empty = (
-        prune_states.prepare(3 * len(tables.values) + 10 * len(tables.scope))(tables, alive) if prune else -1
-    )
-    problem = Problem(packed, evidence, tables, alive, NONE, barren)
+    split = packed.in_pieces(summing)
+    tables, alive = split.tables, np.ones(split.state_start[-1], bool)
+    alive[: len(evidence.weights)] = evidence.weights > 0
+    barren = NONE if needed is None else barren_cpds(packed, evidence, needed)
     if len(barren):
-        gone = problem.barren_variables()
-        alive[spans(packed.state_start[gone] + 1, packed.cards[gone] - 1)] = False
-    cards = problem.cards()
-    if empty >= 0 or not cards.all():
-        name = packed.variables.name(empty if empty >= 0 else int(cards.argmin()))
-        raise evidence.impossible(f" (no state of {name!r} is possible)")
-    # Hard evidence only selects slices of tables. A likelihood needs a factor, as does a lone variable.
-    lone = (np.bincount(tables.scope, minlength=len(cards)) == 0) & (cards > 1)
-    return _with_weights(problem, lone | _any_state(packed, alive & (weights != 1)))
+        dropped = np.isin(split.owner, barren)
+        inside = select_factors(tables, np.flatnonzero(dropped)).scope
+        gone = np.concatenate([children(packed, barren), inside[inside >= len(packed.cards)]])
+        alive[spans(split.state_start[gone] + 1, split.cards[gone] - 1)] = False
+        tables = select_factors(tables, np.flatnonzero(~dropped))
+    empty = prune_states.prepare(3 * len(tables.values) + 10 * len(tables.scope))(tables, alive)
+    if empty >= 0:
+        raise _impossible(packed, evidence, empty)
+    return _with_evidence(Problem(packed, evidence, tables, alive, NONE, barren))
+
+
+def reduced(packed: Packed, evidence: Evidence) -> Problem:
+    """Return the problem with the factors reduced by the evidence, and no more."""
+    return _with_evidence(Problem(packed, evidence, packed.tables, evidence.weights > 0, NONE))
+
+
+def barren_cpds(packed: Packed, evidence: Evidence, needed: Ints) -> Ints:
+    """Return the CPDs that bear on neither the evidence nor the needed variables, children first."""
+    if not packed.conditional.any():
+        return NONE
+    keep = _any_state(packed, evidence.weights != 1)
+    keep[needed] = True
+    return barren_factors.prepare(3 * len(packed.scopes[1]))(*packed.scopes, packed.conditional, keep)
+
+
+def children(packed: Packed, cpds: Ints) -> Ints:
+    start, scope = packed.scopes
+    return scope[start[cpds + 1] - 1]
+
+
+def _impossible(packed: Packed, evidence: Evidence, variable: int) -> Exception:
+    named = variable < len(packed.cards)
+    return evidence.impossible(
+        f" (no state of {packed.variables.name(variable)!r} is possible)" if named else ""
+    )
+
+
+def _with_evidence(problem: Problem) -> Problem:
+    """Hard evidence only selects slices of tables. A likelihood needs a factor, as does a lone variable."""
+    packed, weights, cards = problem.packed, problem.evidence.weights, problem.cards()
+    if not cards.all():
+        raise _impossible(packed, problem.evidence, int(cards.argmin()))
+    lone = (np.bincount(problem.tables.scope, minlength=len(cards)) == 0) & (cards > 1)
+    soft = _any_state(packed, problem.alive[: len(weights)] & (weights != 1))
+    return _with_weights(problem, lone[: len(soft)] | soft)
 
 
 def without_unrelated(problem: Problem, variables: Ints) -> Problem:

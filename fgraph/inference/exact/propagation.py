@@ -176,6 +176,7 @@ class Propagation:
                 values = values / np.repeat(np.where(totals > 0, totals, 1), cards, axis=0)
             places = spans(first[plan.wanted], plan.problem.tables.cards[plan.wanted])
             result[places[self.alive[places]]] = values
+        result = result[: plan.problem.packed.state_start[-1]]
         return result if len(plan.goal.kept) else result[:, 0]
 
     def choose(self, picks: Floats) -> tuple[Ints, Floats]:
@@ -196,7 +197,8 @@ class Propagation:
             gaps,
         )
         first, live = plan.problem.tables.state_start[:-1], np.flatnonzero(self.alive)
-        return live[starts(self.alive)[first, None] + states[plan.rank]] - first[:, None], gaps
+        indices = live[starts(self.alive)[first, None] + states[plan.rank]] - first[:, None]
+        return indices[: len(plan.problem.packed.cards)], gaps
 
 
 def _live(states: Any, alive: Flags) -> Any:

@@ -10,8 +10,8 @@ import numpy as np
 from ...core.errors import EvidenceError, ModelError, OptionError, TooLargeError
 from ...core.evidence import Evidence
 from ...core.factor import Factor
-from ...core.packing import MAX_TABLE_ENTRIES, Packed
-from ...core.potentials import log
+from ...core.packing import Packed
+from ...core.potentials import MAX_TABLE_ENTRIES, log
 from ...core.text import listing
 from ...kernels.arrays import Ints, spans
 from ..observing import observe
@@ -171,7 +171,7 @@ def _entropy(distribution: Factor) -> float:
 
 
 def _entropy_of_all(packed: Packed, evidence: Evidence, options: PlanOptions) -> float:
-    problem = simplify(packed, evidence)
+    problem = simplify(packed, evidence, summing=False)
     beliefs, log_z = sum_slices(make_plan(problem, Goal(factors=True), **options), lambda part: part.beliefs)
     tables, sizes, used = problem.tables, table_sizes(problem.tables), beliefs > 0
     values, is_log = tables.values[spans(tables.first, sizes)[used]], np.repeat(tables.is_log, sizes)[used]

@@ -27,7 +27,7 @@ from ...structure.clique_tree import clique_tree, fill_edges
 from .assignment import scored
 from .marginals import asked_for
 from .planning import Goal, PlanOptions, make_plan
-from .problem import Problem, as_written, simplify
+from .problem import Problem, as_written, reduced
 from .propagation import Propagation
 
 
@@ -142,7 +142,7 @@ def traced_elimination(packed: Packed, evidence: Evidence, variables: Any, optio
     wanted, known = asked_for(packed, variables)
     query = wanted[:0] if known is None else wanted
     goal = Goal(wanted, last=query, backtrack=True, one_by_one=True)
-    run = _Run(simplify(packed, evidence, prune=False), goal, False, options)
+    run = _Run(reduced(packed, evidence), goal, False, options)
     plan, waiting = run.plan, run.nodes(reduced=True)
     factors, steps = [*waiting.values()], []
     operands: dict[int, list[int]] = {}

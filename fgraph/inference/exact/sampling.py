@@ -10,7 +10,7 @@ from ...core.rows import Samples
 from ...kernels.backtracking import ancestral_sample
 from ..observing import observe
 from .planning import Goal, PlanOptions, make_plan
-from .problem import NONE, simplify
+from .problem import NONE, children, simplify
 from .propagation import Propagation
 
 _CHUNK_ENTRIES = 2**20
@@ -31,7 +31,9 @@ def sample(
     if not isinstance(size, Integral) or size < 0:
         raise OptionError(f"size must be a whole number from 0 up, not {size!r}")
     packed, observed = observe(model, evidence)
-    problem, random = simplify(packed, observed, needed=NONE), np.random.default_rng(seed)
+    split = packed.in_pieces(summing=True)  # a CPD that is in pieces has no table to draw from
+    needed = NONE if split is packed else children(packed, split.owner[packed.factor_count :])
+    problem, random = simplify(packed, observed, needed), np.random.default_rng(seed)
     plan = make_plan(problem, Goal(backtrack=True, one_by_one=True), **options)
     propagation, n = Propagation(plan), len(packed.cards)
     logs = np.array([part.log_total for part in propagation.slices()])
@@ -50,8 +52,8 @@ def sample(
         for some in np.split(draws, range(chunk, len(draws), chunk)):
             states = np.zeros((n, len(some)), np.int64)
             if len(parents_first) < n:
-                states = part.choose(random.random(states.shape))[0]
+                states = part.choose(random.random((len(plan.rank), len(some))))[0]
             uniforms = random.random((len(parents_first), len(some)))
-            ancestral_sample.prepare(10 * uniforms.size)(packed.tables, parents_first, uniforms, states)
+            ancestral_sample.prepare(10 * uniforms.size)(split.tables, parents_first, uniforms, states)
             indices[:, some if len(logs) > 1 else slice(some[0], some[-1] + 1)] = states
     return Samples(packed, indices)

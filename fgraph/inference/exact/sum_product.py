@@ -31,7 +31,7 @@ def sum_product(model: Any, evidence: Any = None, *, root: Any = None, trace: bo
     )
     if trace:
         return traced_tree(packed, observed, order, maximize=False)
-    plan = make_plan(simplify(packed, observed, prune=False), Goal(np.arange(len(packed.cards))), order=order)
+    plan = make_plan(simplify(packed, observed), Goal(np.arange(len(packed.cards))), order=order)
     return Marginals(packed, observed, *sum_slices(plan), method="sum-product", exact=True)
 
 

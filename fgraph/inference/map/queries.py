@@ -29,7 +29,7 @@ def max_marginals(model: Any, evidence: Any = None, **options: Unpack[PlanOption
     array([5000000., 1000000.])
     """
     packed, observed = observe(model, evidence)
-    plan = make_plan(simplify(packed, observed), Goal(np.arange(len(packed.cards))), **options)
+    plan = make_plan(simplify(packed, observed, summing=False), Goal(np.arange(len(packed.cards))), **options)
     logs, best = np.full(len(observed.weights), -np.inf), -math.inf
     for part in Propagation(plan, maximize=True).slices():
         logs, best = (
@@ -78,7 +78,9 @@ def k_most_probable(
     if not isinstance(k, Integral) or k < 1:
         raise OptionError(f"k must be a whole number from 1 up, not {k!r}")
     packed, observed = observe(model, evidence)
-    plan = make_plan(simplify(packed, observed), Goal(backtrack=True, one_by_one=True), **options)
+    plan = make_plan(
+        simplify(packed, observed, summing=False), Goal(backtrack=True, one_by_one=True), **options
+    )
     found: list[tuple[float, Ints]] = []
     for part in Propagation(plan, maximize=True).slices():
         found = heapq.nlargest(k, [*found, *islice(_best_first(part, k), k)], key=lambda pair: pair[0])

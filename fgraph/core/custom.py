@@ -1,0 +1,66 @@
+"""Factor types that users define by their message rule."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..kernels.arrays import Floats, Ints
+from ..kernels.message_rules import GIVEN
+from .errors import ModelError
+from .potentials import Potential, Rule, Shape, Table, check_table_size, read_values
+
+
+class CustomFactor(Potential):
+    """A factor type of your own: subclass this and write `messages`.
+
+    Belief propagation calls only that rule. The other methods get the factor's values from it too, by sending
+    it messages that are certain of one assignment. This factor says that all its variables are equal:
+
+    >>> class AllEqual(fg.CustomFactor):
+    ...     def messages(self, incoming, maximize):
+    ...         return [sum(incoming[:i] + incoming[i + 1 :]) for i in range(len(incoming))]
+    >>> g = fg.FactorGraph()
+    >>> x = g.add_variables("x", shape=50, states=3)
+    >>> g.add_factor(x, AllEqual())
+    >>> g.add_factor([x[0]], [1, 1, 2])
+    >>> fg.loopy_bp(g)[x[49]].values
+    array([0.25, 0.25, 0.5 ])
+    """
+
+    @abstractmethod
+    def messages(self, incoming: list[Floats], maximize: bool) -> Sequence[Floats]:
+        """Return the log message to each variable, given the log message from each.
+
+        Each is an array [cases, states]; treat every case alike. Message i is, for each state of variable i, the
+        log of the sum (with `maximize`, the maximum) of the factor times the other incoming messages. Do not
+        normalise it, or log Z will be off. An impossible state has -inf.
+        """
+
+    def checked_messages(self, incoming: list[Floats], maximize: bool) -> list[Floats]:
+        shapes = [message.shape for message in incoming]
+        try:
+            outgoing = [read_values(None, message, None)[0] for message in self.messages(incoming, maximize)]
+            if [message.shape for message in outgoing] != shapes:
+                raise ModelError(
+                    f"expected shapes {shapes}, but got {[message.shape for message in outgoing]}"
+                )
+        except ModelError as error:
+            raise ModelError(f"the messages of {type(self).__name__}: {error}") from None
+        return outgoing
+
+    def log_values(self, shape: Shape, states: Ints) -> Floats:
+        certain = [
+            np.where(column[:, None] == np.arange(k), 0.0, -np.inf) for column, k in zip(states.T, shape)
+        ]
+        return self.checked_messages(certain, False)[0][np.arange(len(states)), states[:, 0]]
+
+    def table(self, shape: Shape) -> Table:
+        check_table_size(self, shape, 2 * sum(shape))
+        return Table(
+            self.log_values(shape, np.indices(shape).reshape(-1, math.prod(shape)).T)[None], is_log=True
+        )
+
+    def rule(self, shape: Shape, maximize: bool) -> Rule:
+        return Rule(GIVEN, np.zeros((1, sum(shape))), 1, len(shape))

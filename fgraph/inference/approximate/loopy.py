@@ -1,0 +1,209 @@
+"""Loopy belief propagation: the sum-product rules, applied over and over on a graph with loops."""
+
+import math
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+
+from ...core.errors import ImpossibleEvidenceError, OptionError
+from ...core.factor import Factor
+from ...core.results import Marginals
+from ...core.rows import BatchMarginals, check_impossible_option, read_rows
+from ...core.traces import LoopyTrace, Sweep
+from ...kernels.arrays import Floats
+from ...kernels.threads import parallel_map
+from ..observing import observe
+from ..progress import Progress
+from .network import sort_factors
+from .passing import Options, Passing, Scheduler, check_iteration_options, warn_unsettled
+
+ADVICE = "try more damping, another schedule or more iterations"
+_ROUNDING = 1e-12  # with tolerance=0, a residual below this still counts as converged
+
+
+@dataclass(eq=False, repr=False)
+class LoopyMarginals(Marginals):
+    """The `Marginals` of loopy belief propagation, which also have a belief for each factor.
+
+    >>> result = fg.loopy_bp(fg.examples.misconception())
+    >>> result.factor_belief(0).sum_out("B").values.round(4), result["A"].values.round(4)
+    (array([0.5656, 0.4344]), array([0.5656, 0.4344]))
+    """
+
+    _: KW_ONLY
+    _passing: Passing
+
+    def factor_belief(self, index: int) -> Factor:
+        """Return the belief about the scope of `model.factors[index]`: the factor times its incoming messages."""
+        packed = self._packed
+        index = range(packed.factor_count)[index]
+        belief, (start, scope) = packed.factor(index), packed.scopes
+        if len(belief.scope) == 1:
+            return self._one(scope[start[index]])
+        for item in range(start[index], start[index + 1]):
+            states = packed.variables.states_by_name([scope[item]])
+            belief = belief * Factor._of(states, self._passing.log_cavities(np.array([item])), is_log=True)
+        return belief.normalize()
+
+
+def loopy_bp(
+    model: Any,
+    evidence: Any = None,
+    *,
+    schedule: str | None = None,
+    damping: float | None = None,
+    max_iterations: int = 1000,
+    tolerance: float = 1e-10,
+    warm_start: Any = None,
+    stop_at_codeword: bool = False,
+    trace: bool = False,
+) -> LoopyMarginals:
+    """Return approximate marginals, and the Bethe estimate of log Z. On a tree both are exact.
+
+    - `schedule`: "parallel" updates all messages from the last sweep's. "sequential" uses each new message at
+      once, and goes through the factors forwards and backwards in turn. "residual" always updates the factor
+      that would change most.
+    - `damping`: the weight of the old message, in a geometric mean with the new one.
+    - `tolerance`: it stops when no factor's belief about a variable is further than this from the variable's
+      own. 0 means that it makes exactly `max_iterations` sweeps.
+    - `warm_start`: an earlier result on a model with the same factors' scopes, whose messages it starts from.
+    - `stop_at_codeword`: it also stops once the best states pass every `Parity` check.
+
+    By default it picks a schedule, and adds damping if the messages do not settle. A result that did not converge
+    says so, and warns.
+
+    >>> result = fg.loopy_bp(fg.examples.misconception())
+    >>> round(result["A"][1], 4), round(result.log_z, 4), result.exact, result.converged
+    (0.4344, 16.867, False, True)
+    """
+    packed, observed = observe(model, evidence)
+    scheduler = Scheduler(sort_factors(packed, maximize=False), maximize=False)
+    stages = choose_stages(scheduler, schedule, damping, max_iterations, tolerance, stop_at_codeword)
+    passing = Passing(scheduler, observed, starting_messages(scheduler, warm_start))
+    facts = pass_messages(passing, stages, "loopy BP", trace)
+    return LoopyMarginals(
+        packed, observed, passing.probabilities(), passing.bethe_log_z(), **facts, _passing=passing
+    )
+
+
+def loopy_bp_many(
+    model: Any,
+    rows: Any,
+    *,
+    schedule: str | None = None,
+    damping: float | None = None,
+    max_iterations: int = 1000,
+    tolerance: float = 1e-10,
+    stop_at_codeword: bool = False,
+    impossible: str = "raise",
+) -> BatchMarginals:
+    """Run `loopy_bp` for each row of evidence, on all cores. Rows are as for `JunctionTree.infer_many`.
+
+    >>> batch = fg.loopy_bp_many(fg.examples.burglary(), [{"J": 1, "M": 1}, {}])
+    >>> batch["B"][:, 1].round(4), batch.converged
+    (array([0.2842, 0.001 ]), array([ True,  True]))
+    """
+    check_impossible_option(impossible)
+    packed, _ = observe(model, None)
+    checked = read_rows(packed, rows)
+    scheduler, count = Scheduler(sort_factors(packed, maximize=False), maximize=False), len(checked.labels)
+    stages = choose_stages(scheduler, schedule, damping, max_iterations, tolerance, stop_at_codeword)
+    scheduler.wiring(stages[0].schedule)
+    beliefs, log_z, converged = (
+        np.zeros((count, packed.state_start[-1])),
+        np.full(count, -np.inf),
+        np.ones(count, bool),
+    )
+
+    def solve(row: int) -> Any:
+        try:
+            passing = Passing(scheduler, checked.evidence(packed, row), threads=False)
+            converged[row] = _run_stages(passing, stages)
+            beliefs[row], log_z[row] = passing.probabilities(), passing.bethe_log_z()
+        except ImpossibleEvidenceError:
+            return None
+        finally:
+            progress.advance(1)
+        return None if converged[row] else passing.residuals
+
+    with Progress("rows", count) as progress:
+        unsettled = [residuals for residuals in parallel_map(solve, range(count)) if residuals]
+    if unsettled:
+        warn_unsettled(f"in {len(unsettled)} of {count} rows, loopy BP", unsettled[0], "see `converged`")
+    return BatchMarginals(packed, checked, beliefs.T, log_z, "loopy BP", False, converged)._check(impossible)
+
+
+def choose_stages(
+    scheduler: Scheduler, schedule: str | None, damping: float | None, max_iterations: int, tolerance: float,
+    stop_at_codeword: bool = False,
+) -> list[Options]:  # fmt: skip
+    """Fill in the options that were left open. Each stage goes on from the one before, if that did not settle."""
+    check_iteration_options(max_iterations, tolerance, damping or 0.0)
+    if stop_at_codeword and not any(rule.parity >= 0 for _, rule in scheduler.factors.groups):
+        raise OptionError("stop_at_codeword needs a model with Parity factors")
+    options = Options(
+        schedule or "sequential", damping or 0.0, int(max_iterations), tolerance, stop_at_codeword
+    )
+    if damping is not None or stop_at_codeword or scheduler.is_forest():
+        return [options]
+    if schedule is not None or tolerance == 0:
+        return [options._replace(damping=0.5 if schedule == "parallel" else 0.0)]
+    shares = [(0.0, 0.1), (0.5, 0.3), (0.9, 0.6)]
+    ends = np.ceil(np.cumsum([0, *(share for _, share in shares)]).round(9) * max_iterations).astype(int)
+    return [
+        options._replace(damping=d, max_iterations=int(n)) for (d, _), n in zip(shares, np.diff(ends)) if n
+    ]
+
+
+def starting_messages(scheduler: Scheduler, earlier: Any) -> Floats | None:
+    """Return the log messages of an earlier result, checked against this model."""
+    if earlier is None:
+        return None
+    if not hasattr(earlier, "_passing"):
+        raise OptionError("warm_start must be a result of loopy_bp or loopy_max_product")
+    ours, theirs = scheduler.packed, earlier._passing.packed
+    if not all(map(np.array_equal, (ours.cards, *ours.scopes), (theirs.cards, *theirs.scopes))):
+        raise OptionError("warm_start comes from a model with other variables or scopes")
+    # A zero would stay for ever, though it may have followed from evidence that no longer holds.
+    return np.maximum(earlier._passing.log_messages(), -30.0)
+
+
+def _run_stages(passing: Passing, stages: list[Options], after_sweep: Any = None) -> bool:
+    for options in stages:
+        passing.run(options, after_sweep)
+        if passing.settled:
+            return True
+    return passing.residuals[-1] < _ROUNDING
+
+
+def pass_messages(passing: Passing, stages: list[Options], method: str, trace: bool) -> dict[str, Any]:
+    """Run the stages, warn if the messages did not settle, and return the facts that a result carries."""
+    sweeps: list[Sweep] = []
+    maximize = passing.scheduler.maximize
+
+    def record(now: Passing) -> None:
+        log_z = None if maximize else now.bethe_log_z()
+        estimate = math.inf if log_z is None else log_z
+        beliefs = Marginals(
+            now.packed, now.evidence, now.probabilities(), estimate, method=method, exact=False
+        )
+        sweeps[len(now.residuals) - 1 :] = [
+            Sweep(dict(beliefs) if maximize else beliefs, now.residuals[-1], log_z)
+        ]
+
+    converged = _run_stages(passing, stages, record if trace else None)
+    if not converged:
+        warn_unsettled(method, passing.residuals, ADVICE, stacklevel=4)
+    last = passing.options
+    return {
+        "method": method,
+        "exact": passing.residuals[-1] < _ROUNDING and last.damping == 0 and passing.scheduler.is_forest(),
+        "converged": converged,
+        "residuals": np.array(passing.residuals),
+        "trace": LoopyTrace(
+            passing.packed, passing.evidence.given, maximize, last.schedule, last.damping, converged, sweeps
+        )
+        if trace
+        else None,
+    }

@@ -1,0 +1,95 @@
+"""Loopy max-product belief propagation, which on energies is called min-sum."""
+
+import math
+import warnings
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+
+from ...core.errors import ConvergenceWarning
+from ...core.results import Assignment
+from ...kernels import belief_propagation as bp
+from ...kernels.arrays import Ints, starts
+from ...kernels.message_rules import GIVEN
+from ..approximate.loopy import choose_stages, pass_messages, starting_messages
+from ..approximate.network import sort_factors
+from ..approximate.passing import Passing, Scheduler
+from ..observing import observe
+
+_TIE = 1e-6
+
+
+@dataclass(eq=False, repr=False)
+class _LoopyAssignment(Assignment):
+    _: KW_ONLY
+    _passing: Passing
+
+
+def loopy_max_product(
+    model: Any,
+    evidence: Any = None,
+    *,
+    schedule: str | None = None,
+    damping: float | None = None,
+    max_iterations: int = 1000,
+    tolerance: float = 1e-10,
+    warm_start: Any = None,
+    trace: bool = False,
+) -> Assignment:
+    """Return a good assignment, which on a tree is the best. The options are those of `loopy_bp`.
+
+    Residuals are differences of logs. Where beliefs tie, variables are fixed one at a time, so that their
+    states go together.
+
+    >>> best = fg.loopy_max_product(fg.examples.asia(), {"D": 1})
+    >>> best["B"], best.exact
+    (1, False)
+    """
+    packed, observed = observe(model, evidence)
+    scheduler = Scheduler(sort_factors(packed, maximize=True), maximize=True)
+    stages = choose_stages(scheduler, schedule, damping, max_iterations, tolerance)
+    passing = Passing(scheduler, observed, starting_messages(scheduler, warm_start))
+    facts = pass_messages(passing, stages, "loopy max-product", trace)
+    indices, log_weight = decode(passing)
+    if log_weight == -math.inf:
+        facts |= {"exact": False, "converged": False}
+        message = "loopy max-product found no assignment with a weight above zero; try most_probable"
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    return _LoopyAssignment(packed, observed, indices, log_weight, **facts, _passing=passing)
+
+
+def decode(passing: Passing) -> tuple[Ints, float]:
+    """Return an assignment that follows the beliefs, and its log weight."""
+    packed, beliefs, first = passing.packed, passing.state.beliefs, passing.packed.state_start
+
+    def score(indices: Ints) -> tuple[Ints, float]:
+        return indices, packed.log_weight(indices) + passing.evidence.log_weight(packed, indices)
+
+    tops = np.flatnonzero(beliefs == 0)  # each variable's beliefs are scaled to a peak of log 1
+    best = score(tops[np.searchsorted(tops, first[:-1])] - first[:-1])
+    tied = np.diff(starts(beliefs > -_TIE)[first]) > 1
+    if tied.any():
+        best = max(score(_one_at_a_time(passing, best[0], tied)), best, key=lambda pair: pair[1])
+    if best[1] == -math.inf:  # the states break a constraint, which fixing them all in turn may avoid
+        best = score(_one_at_a_time(passing, best[0], packed.cards > 0))
+    return best
+
+
+def _one_at_a_time(passing: Passing, indices: Ints, chosen: np.ndarray) -> Ints:
+    scheduler, indices = passing.scheduler, indices.copy()
+    order, wiring = scheduler.search()[0], scheduler.wiring("residual")
+    state = passing.state._replace(beliefs=passing.state.beliefs.copy(), messages=np.empty(wiring.size))
+    state.messages[wiring.message_places()] = passing.log_messages()
+    order, (_, _, on_start, on) = order[chosen[order]], scheduler.neighbours()
+    kernel = bp.decimate.prepare(10 * wiring.work, **passing.constants())
+    net, custom = (
+        wiring.net._replace(params=wiring.net.params.copy()),
+        wiring.net.batches[:, bp.KIND] == GIVEN,
+    )
+    for some in np.array_split(order, len(order) if custom.any() else len(order) // 20_000 + 1):
+        if custom.any():
+            batches = on[on_start[some[0]] : on_start[some[0] + 1]]
+            wiring.ask_custom_factors(net, state, batches[custom[batches]], maximize=True)
+        kernel(net, state, on_start, on, some, indices)
+    return indices

@@ -13,12 +13,14 @@ import numpy as np
 from .arrays import Floats, Ints, Offsets
 from .jit import kernel
 from .message_rules import TRELLIS, apply_rule, fill
-from .semiring import IN_LOGS, MAXIMIZE, as_weight, one, over, plus, times, zero
+from .semiring import IN_LOGS, one, over, plus, times, zero
 
 REWEIGHTED = False  # tree-reweighted: a belief takes each message to the power rho. Needs logs.
 RUNNING, SETTLED, NEEDS_LOGS, IMPOSSIBLE = range(4)
 MEASURE, SEND, SEND_AND_BELIEVE = range(3)
 KIND, LANES, ROWS, WORK_ROWS, LAYOUT, MESSAGES, SLOTS, PARAMS, PARAM_ROWS, PARAM_LANES = range(10)
+TOTAL, PEAK, RATIO, RISE = range(4)  # rows of running results, with one number for each lane
+_ROUNDING = 1e-14  # a rise in a log belief that is below this share of it is noise
 _LOWEST = -1e100  # on a loop of hard constraints a log message can fall for ever, but must not reach log 0
 
 
@@ -94,76 +96,81 @@ def update_factors(
 ) -> tuple[float, float]:
     """Recompute the messages of one batch. Return its residual (-1 if it needs logs) and its log normalisers.
 
-    The residual is how far a factor's belief about a variable is from the variable's own.
+    The residual is the most nats by which a factor's belief in a state is above the variable's own. It is
+    relative, because a state that is negligible now may be on its way up.
     """
     info = net.batches[batch]
     lanes, rows, layout = info[LANES], info[ROWS], net.layouts[info[LAYOUT] :]
-    space = scratch[: (2 * rows + 3 + info[WORK_ROWS]) * lanes].reshape(-1, lanes)
-    incoming, outgoing, sums, work = (
-        space[:rows],
-        space[rows : 2 * rows],
-        space[2 * rows : 2 * rows + 3],
-        space[2 * rows + 3 :],
-    )
+    space = scratch[: (3 * rows + 4 + info[WORK_ROWS]) * lanes].reshape(-1, lanes)
+    incoming, outgoing, inverse = space[:rows], space[rows : 2 * rows], space[2 * rows : 3 * rows]
+    sums, work = space[3 * rows : 3 * rows + 4], space[3 * rows + 4 :]
     messages = state.messages[info[MESSAGES] : info[MESSAGES] + rows * lanes].reshape(rows, lanes)
-    params = net.params[info[PARAMS] : info[PARAMS] + info[PARAM_ROWS] * info[PARAM_LANES]].reshape(
-        -1, info[PARAM_LANES]
-    )
+    params = net.params[info[PARAMS] : info[PARAMS] + info[PARAM_ROWS] * info[PARAM_LANES]]
     slots = net.slot_state[info[SLOTS] : info[SLOTS] + layout[0] * lanes].reshape(-1, lanes)
 
-    row = 0
-    for axis in range(layout[0]):
-        for s in range(layout[1 + axis]):
-            beliefs = state.beliefs[s:]
-            for lane in range(lanes):
-                incoming[row, lane] = beliefs[slots[axis, lane]]
-            for lane in range(lanes):
-                incoming[row, lane] = over(incoming[row, lane], messages[row, lane])
-            row += 1
-    apply_rule(info[KIND], layout, params, incoming, outgoing, work)
-
-    fill(sums, 2, 3, 0.0)
+    _gather(layout, slots, state.beliefs, messages, incoming, inverse)
+    apply_rule(info[KIND], layout, params.reshape(-1, info[PARAM_LANES]), incoming, outgoing, work)
+    fill(sums, RISE, RISE + 1, one())
     row, log_total, in_range = 0, 0.0, True
     for axis in range(layout[0]):
         stop = row + layout[1 + axis]
-        _compare(incoming, outgoing, messages, row, stop, sums)
+        _compare(incoming, outgoing, inverse, row, stop, sums)
         if mode == MEASURE:
             log_total += _log_normalisers(info[KIND], axis, incoming, row, stop, sums)
         else:
+            if REWEIGHTED and mode == SEND_AND_BELIEVE:
+                _reweigh(incoming, messages, row, stop, net.slot_rho[info[SLOTS] + axis * lanes :], 1.0)
             _damp(outgoing, messages, row, stop, sums, damping)
+            if REWEIGHTED and mode == SEND_AND_BELIEVE:
+                _reweigh(incoming, messages, row, stop, net.slot_rho[info[SLOTS] + axis * lanes :], -1.0)
             if mode == SEND_AND_BELIEVE:
-                rho = net.slot_rho[info[SLOTS] + axis * lanes :] if REWEIGHTED else net.slot_rho
-                in_range &= _believe(incoming, outgoing, messages, row, stop, slots[axis], rho, state)
-            for r in range(row, stop):
-                for lane in range(lanes):
-                    messages[r, lane] = outgoing[r, lane]
+                in_range &= _believe(incoming, messages, row, stop, slots[axis], sums, state)
         row = stop
-    residual = 0.0
+    rise = one()
     for lane in range(lanes):
-        residual = max(residual, sums[2, lane])
-    return residual if in_range else -1.0, log_total
+        rise = max(rise, sums[RISE, lane])
+    return (rise if IN_LOGS else np.log(rise)) if in_range else -1.0, log_total
 
 
 @kernel
-def _compare(incoming: Floats, new: Floats, old: Floats, first: int, stop: int, sums: Floats) -> None:
-    """Set sums[0] to 1 / the factor's normaliser and sums[1] to 1 / the message's peak. Raise sums[2] to the residual."""
-    lanes = incoming.shape[1]
-    fill(sums, 0, 2, zero())
+def _gather(
+    layout: Ints, slots: Offsets, beliefs: Floats, messages: Floats, incoming: Floats, inverse: Floats
+) -> None:
+    """incoming = belief / message, and inverse = 1 / message. Both are zero for a state that is ruled out."""
+    row = 0
+    for axis in range(layout[0]):
+        for s in range(layout[1 + axis]):
+            shifted = beliefs[s:]
+            for lane in range(slots.shape[1]):
+                incoming[row, lane] = shifted[slots[axis, lane]]
+            for lane in range(slots.shape[1]):
+                belief, reciprocal = (
+                    incoming[row, lane],
+                    -messages[row, lane] if IN_LOGS else 1 / messages[row, lane],
+                )
+                reciprocal = reciprocal if belief > zero() else zero()
+                incoming[row, lane] = times(belief, reciprocal)
+                inverse[row, lane] = reciprocal + _ROUNDING * belief if IN_LOGS else reciprocal
+            row += 1
+
+
+@kernel
+def _compare(incoming: Floats, new: Floats, inverse: Floats, first: int, stop: int, sums: Floats) -> None:
+    """For one axis, find the factor's normaliser TOTAL and 1 / the PEAK of its message, and update RISE."""
+    lanes, ruled_out = incoming.shape[1], False
+    fill(sums, TOTAL, RISE, zero())
     for row in range(first, stop):
         for lane in range(lanes):
-            sums[0, lane] = plus(sums[0, lane], times(incoming[row, lane], new[row, lane]))
-            sums[1, lane] = max(sums[1, lane], new[row, lane])
+            message = new[row, lane]
+            sums[TOTAL, lane] = plus(sums[TOTAL, lane], times(incoming[row, lane], message))
+            sums[PEAK, lane] = max(sums[PEAK, lane], message)
+            sums[RATIO, lane] = max(sums[RATIO, lane], times(message, inverse[row, lane]))
+            ruled_out |= (message == zero()) & (inverse[row, lane] > zero())
     for lane in range(lanes):
-        sums[0, lane], sums[1, lane] = over(one(), sums[0, lane]), over(one(), sums[1, lane])
-    for row in range(first, stop):
-        for lane in range(lanes):
-            theirs = times(incoming[row, lane], times(new[row, lane], sums[0, lane]))
-            ours = times(incoming[row, lane], old[row, lane])
-            if MAXIMIZE:  # in logs; a state 40 nats behind is out of the running
-                gap = max(theirs, -40.0) - max(ours, -40.0)
-            else:
-                gap = as_weight(theirs) - as_weight(ours)
-            sums[2, lane] = max(sums[2, lane], abs(gap))
+        sums[PEAK, lane] = over(one(), sums[PEAK, lane])
+        sums[RISE, lane] = max(sums[RISE, lane], over(sums[RATIO, lane], sums[TOTAL, lane]))
+    if ruled_out:  # a new zero counts as one nat, so that zeros finish spreading
+        sums[RISE, 0] = max(sums[RISE, 0], 1.0 if IN_LOGS else np.e)
 
 
 @kernel
@@ -172,8 +179,7 @@ def _log_normalisers(kind: int, axis: int, incoming: Floats, first: int, stop: i
     total = 0.0
     for lane in range(incoming.shape[1]):
         if axis == 0:
-            inverse = sums[0, lane] if IN_LOGS else np.log(sums[0, lane])
-            total += -inverse if inverse > -np.inf else -np.inf
+            total += sums[TOTAL, lane] if IN_LOGS else np.log(sums[TOTAL, lane])
         elif kind == TRELLIS and not IN_LOGS:  # that rule divides each input by its sum
             scale = 0.0
             for row in range(first, stop):
@@ -183,51 +189,55 @@ def _log_normalisers(kind: int, axis: int, incoming: Floats, first: int, stop: i
 
 
 @kernel
-def _damp(new: Floats, old: Floats, first: int, stop: int, sums: Floats, damping: float) -> None:
-    """new = new^(1 - damping) * old^damping. Averaging the logs keeps zeros exact and crosses any range quickly."""
+def _damp(new: Floats, messages: Floats, first: int, stop: int, sums: Floats, damping: float) -> None:
+    """message = new^(1 - damping) * message^damping. Averaging logs keeps zeros exact and crosses any range quickly."""
     lanes = new.shape[1]
     for row in range(first, stop):
-        for lane in range(lanes):
-            new[row, lane] = times(new[row, lane], sums[1, lane])
         if IN_LOGS:
             for lane in range(lanes):
-                value = max(new[row, lane], _LOWEST) * (1 - damping) + max(old[row, lane], _LOWEST) * damping
-                new[row, lane] = value if min(new[row, lane], old[row, lane]) > -np.inf else -np.inf
+                fresh, old = new[row, lane] + sums[PEAK, lane], messages[row, lane]
+                value = max(fresh, _LOWEST) * (1 - damping) + max(old, _LOWEST) * damping
+                messages[row, lane] = value if min(fresh, old) > -np.inf else -np.inf
+        elif damping == 0:
+            for lane in range(lanes):
+                messages[row, lane] = new[row, lane] * sums[PEAK, lane]
         elif damping == 0.5:
             for lane in range(lanes):
-                new[row, lane] = np.sqrt(new[row, lane] * old[row, lane])
-        elif damping > 0:
+                messages[row, lane] = np.sqrt(new[row, lane] * sums[PEAK, lane] * messages[row, lane])
+        else:
             for lane in range(lanes):
-                new[row, lane] *= over(old[row, lane], new[row, lane]) ** damping
+                fresh = new[row, lane] * sums[PEAK, lane]
+                messages[row, lane] = fresh * over(messages[row, lane], fresh) ** damping
+
+
+@kernel
+def _reweigh(incoming: Floats, messages: Floats, first: int, stop: int, rho: Floats, sign: float) -> None:
+    """Allow for a belief that holds only the power rho of a message: once for the old one, once for the new."""
+    for row in range(first, stop):
+        for lane in range(incoming.shape[1]):
+            incoming[row, lane] += sign * (1 - rho[lane]) * max(messages[row, lane], _LOWEST)
 
 
 @kernel
 def _believe(
-    incoming: Floats,
-    new: Floats,
-    old: Floats,
-    first: int,
-    stop: int,
-    slots: Offsets,
-    rho: Floats,
-    state: State,
+    incoming: Floats, messages: Floats, first: int, stop: int, slots: Offsets, sums: Floats, state: State
 ) -> bool:
     """Put new messages into the beliefs at once. Return False if that needs logs."""
-    in_range = True
-    for lane in range(len(slots)):
-        total = zero()
-        for row in range(first, stop):
-            message = new[row, lane]
-            if REWEIGHTED and message > -np.inf:
-                message = old[row, lane] + rho[lane] * (message - old[row, lane])
-            incoming[row, lane] = times(incoming[row, lane], message)
-            total = plus(total, incoming[row, lane])
-        scale = over(one(), total)
-        for row in range(first, stop):
-            belief = state.beliefs[slots[lane] + row - first] = times(incoming[row, lane], scale)
+    lanes, too_small = len(slots), 0
+    fill(sums, TOTAL, TOTAL + 1, zero())
+    for row in range(first, stop):
+        for lane in range(lanes):
+            incoming[row, lane] = times(incoming[row, lane], messages[row, lane])
+            sums[TOTAL, lane] = plus(sums[TOTAL, lane], incoming[row, lane])
+    for row in range(first, stop):
+        for lane in range(lanes):
+            belief = incoming[row, lane] = over(incoming[row, lane], sums[TOTAL, lane])
             if not IN_LOGS:
-                in_range &= (belief == 0) | (min(belief, new[row, lane]) >= state.floor)
-    return in_range
+                too_small += (belief > 0) & (min(belief, messages[row, lane]) < state.floor)
+        shifted = state.beliefs[row - first :]
+        for lane in range(lanes):
+            shifted[slots[lane]] = incoming[row, lane]
+    return too_small == 0
 
 
 @kernel

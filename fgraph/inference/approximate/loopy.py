@@ -65,7 +65,7 @@ def loopy_bp(
       once, and goes through the factors forwards and backwards in turn. "residual" always updates the factor
       that would change most.
     - `damping`: the weight of the old message, in a geometric mean with the new one.
-    - `tolerance`: it stops when no factor's belief about a variable is further than this from the variable's
+    - `tolerance`: it stops when no factor's belief in a state is more than this many nats above the variable's
       own. 0 means that it makes exactly `max_iterations` sweeps.
     - `warm_start`: an earlier result on a model with the same factors' scopes, whose messages it starts from.
     - `stop_at_codeword`: it also stops once the best states pass every `Parity` check.

@@ -156,7 +156,7 @@ class Wiring:
             (r.kind, sum(b.shape), r.work_rows, r.params.shape[1], len(b.shape)) for b, r in factors.groups
         ]
         kind, rows, work_rows, param_rows, arity = np.array(facts, np.int64).reshape(-1, 5).T
-        scratch_rows = 2 * rows + 3 + work_rows
+        scratch_rows = 3 * rows + 4 + work_rows
         widest = np.ones_like(rows) if singly else np.clip(_SCRATCH // scratch_rows, 1, _MOST_LANES)
 
         run = np.flatnonzero(np.diff(key, prepend=-1))  # cut each run of like factors into batches

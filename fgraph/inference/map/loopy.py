@@ -39,7 +39,7 @@ def loopy_max_product(
 ) -> Assignment:
     """Return a good assignment, which on a tree is the best. The options are those of `loopy_bp`.
 
-    Residuals are differences of logs. Where beliefs tie, variables are fixed one at a time, so that their
+    Where beliefs tie, variables are fixed one at a time, so that their
     states go together.
 
     >>> best = fg.loopy_max_product(fg.examples.asia(), {"D": 1})

@@ -1,0 +1,14 @@
+import pytest
+
+from fgraph.kernels import jit
+
+
+@pytest.fixture(params=["interpreted", "compiled"])
+def both_modes(request, monkeypatch):
+    """Run a test with the kernels as plain Python, and again compiled."""
+    monkeypatch.setattr(jit, "mode", {"interpreted": "never", "compiled": "always"}[request.param])
+
+
+@pytest.fixture
+def compiled(monkeypatch):
+    monkeypatch.setattr(jit, "mode", "always")

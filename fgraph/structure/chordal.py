@@ -153,7 +153,7 @@ def triangulate(model: Any, order: Any = "min-fill") -> Triangulation:
     B            A - C
     """
     structure = read_structure(model).moralized()
-    return Triangulation(structure, _elimination_order(structure, order))
+    return Triangulation(structure, _elimination_order(structure, "min-fill" if order is None else order))
 
 
 def _elimination_order(structure: Structure, order: Any) -> list[int]:

@@ -3,10 +3,10 @@
 Every number here is read from the tables that the engine computed for the answer.
 """
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from itertools import combinations
 from operator import mul
 from typing import Any, NamedTuple
 
@@ -42,19 +42,32 @@ class Trace:
     evidence: Mapping[Any, Any]
 
     def to_text(self, **options: Any) -> str:
-        """Return the steps as text."""
+        """Return the steps as text. The options are `normalized`, `full`, `max_steps` and `max_rows`.
+
+        >>> print(fg.sum_product(fg.examples.burglary(), trace=True).trace.to_text(normalized=True))
+        Sum-product
+        ...
+        """
         from ..explain.traces import trace_text
 
         return trace_text(self, **options)
 
     def to_html(self, **options: Any) -> str:
-        """Return a self-contained page that steps through the algorithm."""
+        """Return a self-contained page that steps through the algorithm. The options are as for text.
+
+        >>> fg.infer(fg.examples.asia(), trace=True).trace.to_html()[:15]
+        '<!DOCTYPE html>'
+        """
         from ..explain.traces import trace_html
 
         return trace_html(self, **options)
 
     def to_latex(self, **options: Any) -> str:
-        """Return the steps as LaTeX."""
+        """Return the steps as LaTeX: a fragment, or a document with `standalone=True`.
+
+        >>> "documentclass" in fg.infer(fg.examples.asia(), trace=True).trace.to_latex(standalone=True)
+        True
+        """
         from ..explain.traces import trace_latex
 
         return trace_latex(self, **options)
@@ -90,6 +103,8 @@ class _Passing(Trace):
     maximize: bool
     factors: list[FactorNode]  # the model's, then those for evidence
     messages: list[Message]  # in schedule order: inward, then outward
+    total: Factor  # over no variables: Z, or with `maximize` the best weight
+    beliefs: dict[Name, Factor]  # of each variable, from its own component alone and not normalised
 
     @cached_property
     def _arriving(self) -> dict[Any, list[Message]]:
@@ -108,7 +123,7 @@ class _Passing(Trace):
 
     def message(self, source: Any, target: Any) -> Factor:
         """Return the raw message between two nodes. A factor may be given by its name."""
-        for message in self.messages:
+        for message in self.arriving(target) or self.messages:
             ends = zip((message.source, message.target), (source, target))
             if all(wanted in (end, end.name if isinstance(end, FactorNode) else end) for end, wanted in ends):
                 return message.values
@@ -125,7 +140,6 @@ class MessageTrace(_Passing):
     """
 
     roots: list[Name]  # one for each component
-    beliefs: dict[Name, Factor]  # the product of the messages into each variable, not normalised
     backtracking: list[Choice]  # empty for sum-product
 
 
@@ -152,6 +166,7 @@ class EliminationTrace(Trace):
     steps: list[EliminationStep]
     remaining: list[FactorNode]  # their product is over the query variables, and sums to Z
     query: tuple[Name, ...]
+    observed: dict[Name, State]  # the variables with one possible state, which are in no table
 
     @property
     def width(self) -> int:
@@ -179,18 +194,22 @@ class JunctionTreeTrace(_Passing):
     cliques: list[tuple[Name, ...]]
     separators: dict[tuple[int, int], tuple[Name, ...]]  # the maximum spanning tree, as (child, parent)
     assignment: list[list[FactorNode]]  # for each clique, its factors
+    best: dict[Name, State]  # the assignment that backtracking found; empty unless `maximize`
 
     @cached_property
     def clique_graph(self) -> dict[tuple[int, int], int]:
         """For each two cliques that overlap, the number of variables that they share."""
+        return dict(self.overlaps())
+
+    def overlaps(self) -> Iterator[tuple[tuple[int, int], int]]:
+        """Yield the items of `clique_graph` one by one, since they can be quadratically many."""
         holding: dict[Name, list[int]] = {}
         for i, clique in enumerate(self.cliques):
             for name in clique:
                 holding.setdefault(name, []).append(i)
-        weights: dict[tuple[int, int], int] = {}
-        for pair in (pair for cliques in holding.values() for pair in combinations(cliques, 2)):
-            weights[pair] = weights.get(pair, 0) + 1
-        return dict(sorted(weights.items()))
+        for i, clique in enumerate(self.cliques):
+            shared = Counter(j for name in clique for j in holding[name] if j > i)
+            yield from (((i, j), shared[j]) for j in sorted(shared))
 
     def potential(self, clique: int) -> Factor:
         """Return the product of a clique's factors."""

@@ -1,6 +1,7 @@
 """Run an exact method without its shortcuts, and read its trace from the tables that it leaves."""
 
 import math
+from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -22,7 +23,7 @@ from ...core.traces import (
     MessageTrace,
     Trace,
 )
-from ...kernels.arrays import Ints
+from ...kernels.arrays import Ints, starts
 from ...structure.clique_tree import clique_tree, fill_edges
 from .assignment import scored
 from .marginals import asked_for
@@ -55,7 +56,16 @@ class _Run:
         return tuple(map(self.variables.name, sorted(variables)))
 
     def factor(self, table: int) -> Factor:
-        return self.tables.factor(table).transpose(list(self.names(self.plan.scope(table))))
+        return self.tables.factor(table).transpose(*self.names(self.plan.scope(table)))
+
+    def states(self, variables: Any, indices: Ints) -> dict[Any, Any]:
+        return {self.variables.name(v): self.variables.states(v)[indices[v]] for v in sorted(variables)}
+
+    def beliefs(self) -> dict[Any, Factor]:
+        return {
+            self.variables.name(v): self.factor(t)
+            for v, t in zip(self.plan.wanted.tolist(), self.plan.results)
+        }
 
     def result_of(self, variable: int) -> int:
         """Return the table that eliminating this variable made."""
@@ -68,17 +78,20 @@ class _Run:
             table = packed.factor(f)
             if reduced:
                 kept = self.factor(f + 1)
-                table = kept.transpose([name for name in table.scope if name in kept.scope])
+                table = kept.transpose(*(name for name in table.scope if name in kept.scope))
             nodes[f + 1] = FactorNode(packed.factor_name(f), table, f)
         for t, variable in enumerate(self.problem.weighted.tolist(), packed.factor_count + 1):
             weights, name = (
                 self.problem.evidence.weights[packed.states_of(variable)],
                 label(self.variables.name(variable)),
             )
-            if weights.sum() == weights.max() == 1:
-                name = f"δ({name}={label(self.variables.states(variable)[weights.argmax()])})"
+            if (weights == 1).all():
+                if reduced:  # only a variable that is in no factor has one here, and Z counts its states
+                    nodes[t] = FactorNode(f"1({name})", self.factor(t))
+            elif weights.sum() == weights.max() == 1:
+                name = f"δ({name}={label(self.variables.states(variable)[int(weights.argmax())])})"
                 nodes[t] = FactorNode(name, self.factor(t), is_evidence=True)
-            elif (weights != 1).any():
+            else:
                 nodes[t] = FactorNode(f"λ({name})", self.factor(t), is_evidence=True)
         return nodes
 
@@ -120,19 +133,23 @@ def traced_tree(packed: Packed, evidence: Evidence, order: Any, maximize: bool) 
     ]
 
     roots = [v for v in plan.sequence[::-1].tolist() if not plan.scope(run.result_of(v))]
-    beliefs = {run.variables.name(v): run.factor(t) for v, t in zip(plan.wanted.tolist(), plan.results)}
     choices = []
     if (best := run.best) is not None:
-
-        def states(variables: list[int]) -> dict[Any, Any]:
-            return {run.variables.name(v): run.variables.states(v)[best[v]] for v in sorted(variables)}
-
+        states = partial(run.states, indices=best)
         inner = [m.target for m in outward if isinstance(m.target, FactorNode) and below[m.target][1]]
         choices = [Choice(None, {}, states([root])) for root in roots]
         choices += [Choice(node, states([below[node][0]]), states(below[node][1])) for node in inner]
     names = list(map(run.variables.name, roots))
     trace = MessageTrace(
-        packed, evidence.given, maximize, [*nodes.values()], inward + outward, names, beliefs, choices
+        packed,
+        evidence.given,
+        maximize,
+        [*nodes.values()],
+        inward + outward,
+        run.factor(plan.root),
+        run.beliefs(),
+        names,
+        choices,
     )
     return run.answer("max-product" if maximize else "sum-product", trace)
 
@@ -144,7 +161,8 @@ def traced_elimination(packed: Packed, evidence: Evidence, variables: Any, optio
     goal = Goal(wanted, last=query, backtrack=True, one_by_one=True)
     run = _Run(reduced(packed, evidence), goal, False, options)
     plan, waiting = run.plan, run.nodes(reduced=True)
-    factors, steps = [*waiting.values()], []
+    factors = [*waiting.values()]
+    steps: list[EliminationStep] = []
     operands: dict[int, list[int]] = {}
     for t in run.steps:
         operands.setdefault(plan.bucket[t], []).extend((plan.steps.left[t], plan.steps.right[t]))
@@ -157,8 +175,11 @@ def traced_elimination(packed: Packed, evidence: Evidence, variables: Any, optio
             steps.append(
                 EliminationStep(run.variables.name(variable), used, involved, new, int(plan.steps.work[t]))
             )
+    live, cards = np.flatnonzero(run.problem.alive), run.problem.cards()
+    first_live = live[starts(cards)[:-1]] - packed.state_start[:-1]
+    observed = run.states(np.flatnonzero(cards == 1).tolist(), first_live)
     trace = EliminationTrace(
-        packed, evidence.given, factors, steps, [*waiting.values()], run.names(query.tolist())
+        packed, evidence.given, factors, steps, [*waiting.values()], run.names(query.tolist()), observed
     )
     return run.answer("variable elimination", trace, _known=known)
 
@@ -186,11 +207,14 @@ def traced_junction_tree(
         maximize,
         [*nodes.values()],
         inward + outward,
+        run.factor(plan.root),
+        run.beliefs(),
         moral_edges=[(name(a), name(b)) for a, b in moral],
         order=tuple(map(name, order)),
         fill_edges=[(name(v), name(a), name(b)) for v, a, b in fill_edges(scopes, order)],
         cliques=[run.names(clique) for clique in tree.cliques],
         separators={(i, j): run.names(plan.scope(t)) for i, j, t in edges},
         assignment=assignment,
+        best={} if run.best is None else run.states(order, run.best),
     )
     return run.answer("junction tree", trace, _known=asked_for(packed, variables)[1])

@@ -19,7 +19,7 @@ from .core.constraints import Allowed, And, AtMost, Cardinality, Exactly, NoisyO
 from .core.custom import CustomFactor
 from .core.smoothness import Potts, TruncatedLinear, TruncatedQuadratic
 from .inference.approximate.loopy import LoopyMarginals, loopy_bp, loopy_bp_many
-from .inference.map.loopy import loopy_max_product
+from .inference.map.loopy import LoopyAssignment, loopy_max_product
 from .core.results import Assignment, Marginals
 from .core.rows import BatchMarginals, Samples
 from .core.variables import VariableArray

@@ -67,10 +67,12 @@ class Factor(Tabular):
         return cls._of(states, np.ones(math.prod(map(len, states.values()))))
 
     def _fill(self, states: Mapping[Name, States], table: Floats, is_log: bool) -> None:
-        self._states = states
+        self._states, self._shape = states, tuple(map(len, states.values()))
         # One-state variables get no axis, so NumPy's limit on axes does not restrict the scope.
-        self._table = np.asarray(table).reshape([len(s) for s in states.values() if len(s) > 1])
-        self._table.flags.writeable = False
+        self._table = np.asarray(table).reshape(
+            [k for k in self._shape if k > 1] if 1 in self._shape else self._shape
+        )
+        self._table.setflags(write=False)
         self._is_log = is_log
 
     @property
@@ -81,7 +83,7 @@ class Factor(Tabular):
     @property
     def shape(self) -> tuple[int, ...]:
         """The number of states of each variable."""
-        return tuple(map(len, self._states.values()))
+        return self._shape
 
     def states(self, name: Name) -> tuple[State, ...]:
         """Return the states of one variable."""
@@ -91,7 +93,7 @@ class Factor(Tabular):
     @property
     def values(self) -> Floats:
         """The weights, as a read-only array."""
-        return self._weights(self._table).reshape(self.shape)
+        return self._weights(self._table).reshape(self._shape)
 
     @property
     def log_values(self) -> Floats:

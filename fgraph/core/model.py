@@ -149,6 +149,6 @@ def pack(model: Any) -> Packed:
         return model.pack()
     if not hasattr(model, "to_factor_graph"):
         raise ModelError(
-            f"expected a factor graph or a network, not {type(model).__name__}; read loads a file"
+            f"expected a factor graph or a network, not {type(model).__name__}; to load a file, use fg.read"
         )
     return model.to_factor_graph().pack()

@@ -100,7 +100,7 @@ class Marginals(_Result):
     """
 
     _probabilities: Floats
-    log_z: float
+    log_z: Any  # a float, or None from a method that has no estimate of it
     _: KW_ONLY
     _bounds: tuple[float, float] = (-math.inf, math.inf)
     _joint: Factor | None = None
@@ -113,6 +113,8 @@ class Marginals(_Result):
     @property
     def z(self) -> float:
         """The total weight itself."""
+        if self.log_z is None:
+            raise AttributeError(f"{self.method} gives no estimate of Z")
         return checked_exp(self.log_z, "Z", "log_z")
 
     @property
@@ -137,8 +139,12 @@ class Marginals(_Result):
         return {name: factor.to_dict() for name, factor in self.items()}
 
     def _one(self, variable: int) -> Factor:
-        states = self._packed.variables.states_by_name([variable])
-        return Factor._of(states, self._probabilities[self._packed.states_of(variable)])
+        declared, first = (
+            self._packed.variables.declaration(variable),
+            self._packed.state_start.item(variable),
+        )
+        states = {declared.element(variable): declared.states}
+        return Factor._of(states, self._probabilities[first : first + len(declared.states)])
 
     def _many(self, array: VariableArray) -> Floats:
         return self._probabilities[self._packed.states_of_array(array)]
@@ -149,7 +155,9 @@ class Marginals(_Result):
             for name in islice(self, limit)
             for i, (state, p) in enumerate(self[name].items())
         ]
-        title = f"Marginals ({self._status()}), log Z = {self.log_z:.10g}"
+        title = f"Marginals ({self._status()})" + (
+            "" if self.log_z is None else f", log Z = {self.log_z:.10g}"
+        )
         return Grid(["variable", "state", "probability"], rows, title, more(len(self), limit, "variables"))
 
 

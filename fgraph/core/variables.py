@@ -154,7 +154,7 @@ class Variables:
         if isinstance(name, VariableArray):
             raise ModelError(f"{name!r} is many variables; use add_factors, or pick one element")
         try:
-            taken = name in self._singles or name in self._arrays or self.find(name) is not None
+            taken = name in self._singles or (self._arrays and (name in self._arrays or name in self))
         except TypeError:
             raise ModelError(f"{name!r} cannot name a variable, because it is not hashable") from None
         if taken:
@@ -220,15 +220,15 @@ class Variables:
         return np.array(found, np.int64)
 
     def name(self, number: int) -> Name:
-        return self._declaration(number).element(number)
+        return self.declaration(number).element(number)
 
     def states(self, number: int) -> States:
-        return self._declaration(number).states
+        return self.declaration(number).states
 
     def states_by_name(self, numbers: Iterable[int]) -> Mapping[Name, States]:
         return {self.name(number): self.states(number) for number in numbers}
 
-    def _declaration(self, number: int) -> Declaration:
+    def declaration(self, number: int) -> Declaration:
         return self._declarations[bisect_right(self._firsts, number) - 1 if self._arrays else number]
 
     def cardinalities(self) -> Ints:

@@ -8,183 +8,207 @@ In place of rows, a block may give a `default` row, or a whole `table` in which 
 
 import math
 import re
-from itertools import product
-
-import numpy as np
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from ..core.errors import ModelError
 from ..core.text import listing
-from ..kernels.arrays import Floats
+from ..core.variables import Variables
 from ..models.bayesian import BayesianNetwork
-from .source import MAX_ENTRIES, Source, as_numbers
+from .networks import Families
+from .source import MAX_ENTRIES, Source
 
 _QUOTED = r'"[^"\n]*+"'
 # A property is free text up to its semicolon, which some programs leave out at the end of a line.
-_NOT_MODEL = re.compile(
-    rf'({_QUOTED})|//.*|/\*(?s:.*?)(?:\*/|\Z)|(?<=[{{;\n])[ \t]*+property\s(?:[^;"\n{{}}]++|"[^"]*+"|\{{[^{{}}\n]*+\}})*+;?'
-)
+_PROPERTY = r'(?<=[{;\n])[ \t]*+property\s(?:[^;"\n{}]++|"[^"]*+"|\{[^{}\n]*+\})*+;?'
+_NOT_MODEL = re.compile(rf"({_QUOTED})|//.*|/\*(?s:.*?)(?:\*/|\Z)|{_PROPERTY}")
 _TEXT = rf'(?:[^{{}}"]++|{_QUOTED})*+'
 _BLOCK = re.compile(
     rf"\s*+(?:variable\s*+(?P<name>{_TEXT})\{{\s*+type\s++discrete\s*+\[\s*+(?P<count>\d{{1,9}})\s*+\]\s*+"
     rf"\{{(?P<states>{_TEXT})\}}[\s;]*+\}}"
-    rf"|probability\s*+(?P<family>\({_TEXT})\{{(?P<body>{_TEXT})\}}"
-    rf"|network{_TEXT}\{{{_TEXT}\}});?",
-    re.IGNORECASE,
+    rf"|probability\s*+\((?P<family>{_TEXT})\{{(?P<body>{_TEXT})\}}"
+    rf"|network{_TEXT}\{{{_TEXT}\}});?"
 )
 _ENTRY = re.compile(
-    rf"[\s;]*+(?:\((?P<row>(?:[^;\"]|{_QUOTED})*)\)|(?P<word>table|default))(?P<numbers>[^;()]*+)(?:;|\Z)",
-    re.IGNORECASE,
+    rf'[\s;]*+(?:\((?P<row>(?:[^;"]|{_QUOTED})*)\)|(?P<word>table|default))(?P<numbers>[^;()]*+)(?:;|\Z)'
 )
-_ROW = re.compile(r"\(([^()]*+)\)([^;()]*+);")
 _NAME = re.compile(r'"([^"]*)"|([^\s,|"]+)')
+
+
+class _Variable(NamedTuple):
+    number: int
+    states: dict[str, int]
+    position: int
 
 
 def read_bif(source: Source) -> BayesianNetwork:
     """Read a Bayesian network."""
+    source, blocks = _blocks(source)
+    variables, declared = Variables(), {}
+    for block in blocks:
+        if block.lastgroup == "states":
+            name, states = _variable(source, block)
+            if name in declared:
+                raise source.error(block.start("name"), f"variable {name!r} is declared twice")
+            declared[name] = _Variable(variables.add(name, tuple(states)).first, states, block.start("name"))
+    if not declared:
+        raise source.error(0, "the file declares no variables")
+    families = Families(source, variables)
+    for block in blocks:
+        if block.lastgroup == "body":
+            _family(source, block, variables, declared, families)
+    return families.network([variable.position for variable in declared.values()])
+
+
+def _blocks(source: Source) -> tuple[Source, list[re.Match[str]]]:
+    """Blank out comments and properties, keeping the line numbers, and find the blocks."""
     text = source.text
     if "//" in text or "/*" in text or "property" in text:
         text = _NOT_MODEL.sub(lambda found: found[1] or " " + "\n" * found[0].count("\n"), text)
         source = source._replace(text=text)
-    network, families, at, declared_at = BayesianNetwork(), [], 0, {}
+    blocks, at = [], 0
     while block := _BLOCK.match(text, at):
+        blocks.append(block)
         at = block.end()
-        if block["family"]:
-            families.append(block)
-        elif block["count"]:
-            declared_at[_declare(source, network, block)] = block.start("name")
     if rest := text[at:].strip():
         raise source.error(text.index(rest[0], at), _why_unreadable(rest))
-    if not declared_at:
-        raise source.error(at, "the file declares no variables")
-    for block in families:
-        declared_at.pop(_add_family(source, network, block), None)
-    for name, position in declared_at.items():
-        raise source.error(position, f"variable {name!r} has no probability block")
-    return network
+    return source, blocks
 
 
 def _why_unreadable(rest: str) -> str:
     start = " ".join(rest[:200].split())[:60]
     if rest.count("{") > rest.count("}"):
         return f"a closing brace is missing in or after {start!r}; the file may be cut short"
-    if rest.lower().startswith("variable"):
+    if rest.startswith("variable"):
         return f"expected 'variable NAME {{ type discrete [ N ] {{ states }}; }}', but found {start!r}"
     return f"expected a network, variable or probability block, but found {start!r}"
 
 
-def _names(text: str, count: int | None = None) -> list[str]:
+def _names(text: str, count: int = -1) -> list[str]:
     """Split a list of names. Where commas give the `count` expected, a name may have spaces in it."""
-    if '"' not in text and (count is None or text.count(",") == count - 1):
-        return (
-            text.replace(",", " ").replace("|", " ").split()
-            if count is None
-            else [*map(str.strip, text.split(","))]
-        )
+    if text.count(",") == count - 1 and '"' not in text:
+        return [name.strip() for name in text.split(",")]
     return [quoted or bare for quoted, bare in _NAME.findall(text)]
 
 
-def _declare(source: Source, network: BayesianNetwork, block: re.Match[str]) -> str:
+def _variable(source: Source, block: re.Match[str]) -> tuple[str, dict[str, int]]:
     name, count = block["name"].strip().strip('"'), int(block["count"])
-    states = _names(block["states"], count)
-    try:
-        if len(states) != count or not all(states):
-            raise ModelError(f"variable {name!r} should have {count} states, but lists {listing(states)}")
-        network._variables.check_new(name)
-        network.add_variable(name, states)
-    except ModelError as error:
-        raise source.error(block.start("name"), error) from None
-    return name
-
-
-def _add_family(source: Source, network: BayesianNetwork, block: re.Match[str]) -> str:
-    header, variables = block["family"].strip().removeprefix("(").removesuffix(")"), network._variables
-    names = [*map(str.strip, header.replace("|", ",").split(","))]
-    child, *parents = names if all(map(variables.__contains__, names)) else _names(header) or [""]
-    try:
-        states = [variables.states(variables.number(name, ModelError)) for name in (*parents, child)]
-        shape = [len(its) for its in states]
-        if math.prod(shape) > MAX_ENTRIES:
-            raise ModelError(
-                f"the table of {child!r} would have {math.prod(shape):,} entries; the limit is {MAX_ENTRIES:,}"
-            )
-        table = _regular_rows(block["body"], states) if parents else None
-        network.add_cpd(
-            child, parents, (_any_entries(source, block, states) if table is None else table).reshape(shape)
+    names = _names(block["states"], count)
+    states = dict(zip(names, range(len(names))))
+    if not len(states) == len(names) == count > 0 or "" in states:
+        cause = (
+            f"variable {name!r} should have {count} different states, but lists {listing(names) or 'none'}"
         )
-    except ModelError as error:
-        raise source.error(
-            block.start("family"), str(error).replace("; pass replace=True to change it", "")
-        ) from None
-    return child
+        raise source.error(block.start("name"), cause)
+    return name, states
 
 
-def _regular_rows(body: str, states: list) -> Floats | None:
-    """Read the usual block, which has one row for each parent combination, in bulk. Else return None."""
-    *parents, own = states
-    parts = _ROW.split(body)
-    labels, numbers, count = parts[1::3], parts[2::3], math.prod(map(len, parents))
-    if len(labels) != count or "".join(parts[::3]).strip():
-        return None
-    row_of = dict(zip(map(", ".join, product(*parents)), range(count)))
-    words = " ; ".join(numbers).replace(",", " ").split()
+def _family(
+    source: Source,
+    block: re.Match[str],
+    variables: Variables,
+    declared: dict[str, _Variable],
+    families: Families,
+) -> None:
+    header, at = block["family"].rstrip().removesuffix(")"), block.start("family")
     try:
-        rows = [row_of.pop(label) for label in labels]
-        if len(words) != count * (len(own) + 1) - 1:
-            return None
-        del words[
-            len(own) :: len(own) + 1
-        ]  # a row of the wrong length leaves a ";" behind, which is no number
-        table = np.empty((count, len(own)))
-        table[rows] = as_numbers(words).reshape(table.shape)
-    except (KeyError, ValueError):
-        return None
-    return table
-
-
-def _any_entries(source: Source, block: re.Match[str], states: list) -> Floats:
-    """Read a block entry by entry, so that a fault is reported at its own line."""
-    *parents, own = states
-    table = np.zeros((math.prod(map(len, parents)), len(own)))
-    given, default, (at, end) = np.zeros(len(table), bool), None, block.span("body")
-    indices = [{state: i for i, state in enumerate(its)} for its in parents]
-    while entry := _ENTRY.match(source.text, at, end):
-        at, word = entry.end(), (entry["word"] or "").lower()
         try:
-            values = as_numbers(entry["numbers"].replace(",", " ").split())
-            if len(values) != (expected := table.size if word == "table" else len(own)):
-                raise ValueError(f"expected {expected} probabilities, but found {len(values)}")
-            rows = slice(None) if word else _row_number(entry["row"], indices)
-            if given[rows].any() if word != "default" else default is not None:
-                raise ValueError("these probabilities were given already")
-        except ValueError as error:
+            child, *parents = [declared[name.strip()] for name in header.replace("|", ",").split(",")]
+        except KeyError:  # quoted, or with no commas
+            child, *parents = [
+                declared[variables.name(variables.number(name, ModelError))]
+                for name in _names(header) or [""]
+            ]  # type: ignore[index]
+        indices, width = [parent.states for parent in parents], len(child.states)
+        count = math.prod(map(len, indices))
+        if len(families.words) + count * width > MAX_ENTRIES:
+            raise ModelError(
+                f"with this table the network would have more than the limit of {MAX_ENTRIES:,} entries"
+            )
+        rows, words = _regular_rows(block["body"], indices, count, width) or _any_entries(
+            source, block, indices, count, width
+        )
+    except ModelError as error:
+        raise source.error(at, error) from None
+    families.add(
+        [*[parent.number for parent in parents], child.number], [*map(len, indices), width], rows, words, at
+    )
+
+
+def _regular_rows(
+    body: str, indices: list[dict[str, int]], count: int, width: int
+) -> tuple[list[int], list[str]] | None:
+    """Read the usual block, with one row for each combination of parents, a column at a time. Else return None."""
+    words = body.replace(",", " ").replace("(", " ").replace(")", " ").replace(";", " ; ").split()
+    columns = indices or [{"table": 0}]
+    stride = len(columns) + width + 1
+    if (
+        len(words) != count * stride
+        or words[stride - 1 :: stride].count(";") != count
+        or body.count("(") != count * bool(indices)
+    ):
+        return None
+    rows = [0] * count
+    try:
+        for index in columns:
+            size = len(index)
+            rows = [row * size + index[state] for row, state in zip(rows, words[::stride])]
+            del words[::stride]
+            stride -= 1
+    except KeyError:
+        return None
+    del words[width::stride]
+    return (rows, words) if len(set(rows)) == count else None
+
+
+def _any_entries(
+    source: Source, block: re.Match[str], indices: list[dict[str, int]], count: int, width: int
+) -> tuple[Iterable[int], list[str]]:
+    """Read a block entry by entry, so that a fault is reported at its own line."""
+    given: dict[int, list[str]] = {}  # the default has the key -1
+    at, end = block.span("body")
+    while entry := _ENTRY.match(source.text, at, end):
+        at, words = entry.end(), entry["numbers"].replace(",", " ").split()
+        try:
+            rows = (
+                range(count)
+                if entry["word"] == "table"
+                else [-1 if entry["word"] else _row_number(entry["row"], indices)]
+            )
+            if len(words) != len(rows) * width:
+                raise ModelError(f"expected {len(rows) * width} probabilities, but found {len(words)}")
+            if not given.keys().isdisjoint(rows):
+                raise ModelError("these probabilities were given already")
+        except ModelError as error:
             raise source.error(entry.start("numbers"), error) from None
-        if word == "default":
-            default = values
-        else:
-            table[rows], given[rows] = values.reshape(len(own), -1).T, True
+        given.update((row, words[i :: len(rows)]) for i, row in enumerate(rows))
     if rest := source.text[at:end].strip("; \t\n"):
-        raise source.error(
-            source.text.index(rest[0], at),
-            f"expected a row, table or default ending in ';', but found {rest!r:.40}",
-        )
-    if default is not None:
-        table[~given] = default
-    elif not given.all():
-        missing = np.unravel_index(given.argmin(), [len(its) for its in parents] or [1])
-        row = ", ".join(its[i] for its, i in zip(parents, missing))
-        raise ModelError(
-            f"the row ({row}) is missing, and there is no default" if parents else "the table is missing"
-        )
-    return table
+        cause = f"expected a row, table or default that ends in ';', but found {rest!r:.40}"
+        raise source.error(source.text.index(rest[0], at), cause)
+    if -1 not in given and len(given) < count:
+        raise ModelError(_missing(next(row for row in range(count) if row not in given), indices))
+    return range(count), [word for row in range(count) for word in given.get(row) or given[-1]]
+
+
+def _missing(row: int, indices: list[dict[str, int]]) -> str:
+    states = []
+    for index in indices[::-1]:
+        row, state = divmod(row, len(index))
+        states.append(list(index)[state])
+    return (
+        f"the row ({', '.join(states[::-1])}) is missing, and there is no default"
+        if states
+        else "the table is missing"
+    )
 
 
 def _row_number(label: str, indices: list[dict[str, int]]) -> int:
     names, row = _names(label, len(indices)), 0
     if len(names) != len(indices):
-        raise ValueError(f"the row ({label}) should name a state for each of {len(indices)} parents")
+        raise ModelError(f"the row ({label}) should name a state for each of {len(indices)} parents")
     for name, index in zip(names, indices):
         if name not in index:
-            raise ValueError(
+            raise ModelError(
                 f"the row ({label}) has the state {name!r}, which is not one of {listing(index)}"
             )
         row = row * len(index) + index[name]

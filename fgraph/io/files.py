@@ -1,7 +1,6 @@
 """Choose a reader by the file's suffix."""
 
 import os
-from pathlib import Path
 from typing import Any
 
 from ..core.errors import FormatError
@@ -20,8 +19,7 @@ def read(path: str | os.PathLike[str]) -> Any:
     >>> fg.partition_function(fg.read(file))
     10.0
     """
-    path = Path(path)
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    suffix = os.path.splitext(os.fspath(path).lower().removesuffix(".gz"))[1]
     if suffix not in _READERS:
         raise FormatError(f"{path}: the name must end in {' or '.join(_READERS)}, which .gz may follow")
     return _READERS[suffix](open_source(path))
@@ -35,4 +33,4 @@ def read_evidence(path: str | os.PathLike[str]) -> dict[int, int]:
     >>> fg.read_evidence(file)
     {0: 1, 5: 0}
     """
-    return read_uai_evidence(open_source(Path(path)))
+    return read_uai_evidence(open_source(path))

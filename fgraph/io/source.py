@@ -1,9 +1,12 @@
 """The text of a file, and errors that point into it."""
 
 import gzip
+import io
+import os
 import zlib
-from pathlib import Path
-from typing import NamedTuple
+from functools import partial
+from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +19,7 @@ MAX_ENTRIES = 2**27
 
 
 class Source(NamedTuple):
-    path: Path
+    path: str
     text: str
 
     def error(self, position: int, cause: object) -> FormatError:
@@ -24,18 +27,20 @@ class Source(NamedTuple):
         return FormatError(f"{self.path}, line {self.text.count(chr(10), 0, position) + 1}: {cause}")
 
 
-def open_source(path: Path) -> Source:
+def open_source(path: str | os.PathLike[str]) -> Source:
     """Read a UTF-8 text file, which is unzipped if its name ends in .gz."""
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    path = os.fspath(path)
+    opener: Any = gzip.open if path.lower().endswith(".gz") else open
     try:
-        with opener(path, "rt", encoding="utf-8-sig") as file:
-            text = file.read(MAX_BYTES + 1)
+        with opener(path, "rb") as file:
+            data = b"".join(islice(iter(partial(file.read, 2**16), b""), MAX_BYTES // 2**16 + 1))
+        if len(data) > MAX_BYTES:
+            raise FormatError(f"{path}: it holds more than the limit of 1 GiB of text")
+        text = io.IncrementalNewlineDecoder(None, translate=True).decode(data.decode("utf-8-sig"), final=True)
     except UnicodeDecodeError as error:
         raise FormatError(f"{path}: it is not UTF-8 text ({error.reason}); save it as UTF-8") from None
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise FormatError(f"{path}: it is not a whole gzip file ({error})") from None
-    if len(text) > MAX_BYTES:
-        raise FormatError(f"{path}: it holds more than the limit of 1 GiB of text")
     if "\0" in text:
         raise FormatError(f"{path}: it is not UTF-8 text (it has null bytes); save it as UTF-8")
     return Source(path, text)

@@ -26,6 +26,7 @@ _BUDGET = 200_000
 _BUDGET_WITH_NUMBA_LOADED = 2_000
 # Never "nnan" or "ninf": they would turn log 0 into NaN.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
+_ALLOCATORS = {"empty", "zeros", "ones", "full", "copy", "heapq"}
 
 mode = os.environ.get("FGRAPH_JIT", "auto")
 _lock = threading.RLock()
@@ -61,6 +62,12 @@ class Kernel(Generic[P, R]):
                     return self._compiled.setdefault(key, _compile(self._copy(key, jitted=True)))
         return np.errstate(all="ignore")(self._copy(key, jitted=False))
 
+    def _allocates(self) -> bool:
+        callees = (self._function.__globals__.get(name) for name in self._function.__code__.co_names)
+        return not _ALLOCATORS.isdisjoint(self._function.__code__.co_names) or any(
+            isinstance(callee, Kernel) and callee._allocates() for callee in callees
+        )
+
     def _copy(self, constants: Constants, jitted: bool) -> Any:
         """Copy the function, with the constants and matching copies of its callees as its globals."""
         if (constants, jitted) not in self._copies:
@@ -74,7 +81,8 @@ class Kernel(Generic[P, R]):
                 # numba files its cache under this name, and would miss an edit to a callee's file.
                 sources = _source_hash(original.__module__.rpartition(".")[2])
                 copy.__qualname__ += f"_{zlib.crc32(repr(constants).encode(), sources):08x}"
-                _numba().extending.register_jitable(**_OPTIONS)(copy)
+                # A function that makes no arrays needs no reference counts, and compiles much faster without.
+                _numba().extending.register_jitable(_nrt=self._allocates(), **_OPTIONS)(copy)
             self._copies[constants, jitted] = copy
         return self._copies[constants, jitted]
 

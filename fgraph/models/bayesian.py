@@ -66,7 +66,7 @@ class BayesianNetwork(Model):
             scopes = self._declare(names, states)
         except ModelError as error:
             raise ModelError(f"CPD of {child!r}: {error}") from None
-        self._set_cpd(Block(scopes, tuple(map(len, states)), potential, conditional=True))
+        self._set_cpd(scopes[0].tolist(), Block(scopes, tuple(map(len, states)), potential, conditional=True))
 
     def _read_cpd(
         self, table: Any, names: list[Name], known: list[States | None]
@@ -91,8 +91,8 @@ class BayesianNetwork(Model):
         table = factor._as_table(states)
         return Factor._of(states, table.values, table.is_log).values
 
-    def _set_cpd(self, block: Block) -> None:
-        *parents, child = block.scopes[0].tolist()
+    def _set_cpd(self, scope: list[int], block: Block) -> None:
+        *parents, child = scope
         if child in self._cpds:
             self._blocks[self._cpds[child]] = block
             self._packed = None
@@ -102,22 +102,30 @@ class BayesianNetwork(Model):
         self._parents[child] = parents
         self._used_as_parent.update(parents)
 
+    def _accepts(self, scope: list[int]) -> bool:
+        """Return whether scope[-1] has no CPD yet, and could have these parents."""
+        return scope[-1] not in self._cpds and not self._cycle(scope[:-1], scope[-1])
+
+    def _cycle(self, parents: list[int], child: int) -> list[int]:
+        """Return a cycle that arcs from these parents would close, or [] if there is none."""
+        if child not in self._used_as_parent:
+            return []
+        towards, stack = dict.fromkeys(parents, child), list(parents)
+        while stack and child not in towards:
+            variable = stack.pop()
+            for parent in self._parents.get(variable, ()):
+                if parent not in towards:
+                    towards[parent] = variable
+                    stack.append(parent)
+        cycle = [child, towards[child]] if child in towards else []
+        while cycle and cycle[-1] != child:
+            cycle.append(towards[cycle[-1]])
+        return cycle
+
     def _check_arcs(self, parents: list[int], child: int | None, replace: bool) -> None:
-        if child in self._used_as_parent:  # only then can the new arcs close a cycle
-            assert child is not None
-            towards = dict.fromkeys(parents, child)
-            stack = list(parents)
-            while stack and child not in towards:
-                variable = stack.pop()
-                new = [parent for parent in self._parents.get(variable, ()) if parent not in towards]
-                towards.update(dict.fromkeys(new, variable))
-                stack += new
-            if child in towards:
-                cycle = [child, towards[child]]
-                while cycle[-1] != child:
-                    cycle.append(towards[cycle[-1]])
-                path = listing(map(self._variables.name, cycle), show=label).replace(", ", " -> ")
-                raise ModelError(f"its parents would make the cycle {path}")
+        if child is not None and (cycle := self._cycle(parents, child)):
+            path = listing(map(self._variables.name, cycle), show=label).replace(", ", " -> ")
+            raise ModelError(f"its parents would make the cycle {path}")
         if child in self._cpds and not replace:
             raise ModelError("it has one already; pass replace=True to change it")
 
@@ -159,7 +167,7 @@ class BayesianNetwork(Model):
             number = self._variables.number(name)
             states = self._variables.states(number)
             table = Table(np.eye(1, len(states), state_index(name, states, state)), is_log=False)
-            other._set_cpd(Block(np.array([[number]]), (len(states),), table, conditional=True))
+            other._set_cpd([number], Block(np.array([[number]]), (len(states),), table, conditional=True))
         return other
 
     def pack(self) -> Packed:
@@ -212,4 +220,9 @@ def _with_unit_rows(values: Floats, names: list[Name], states: list[States]) -> 
         if any(abs(values.sum(axis) - 1).max() <= ROW_TOLERANCE for axis in range(values.ndim - 1)):
             message += "; the table looks transposed, as the child's axis must come last"
         raise ModelError(message)
-    return values if worst <= _ROUNDING else np.where(errors > _ROUNDING, values / sums, values)
+    return values if worst <= _ROUNDING else rescaled_rows(values, sums)
+
+
+def rescaled_rows(values: Floats, sums: Floats) -> Floats:
+    """Divide by the row sums, except where they are 1 up to rounding: there the user's numbers stay as given."""
+    return values / np.where(abs(sums - 1) > _ROUNDING, sums, 1.0)

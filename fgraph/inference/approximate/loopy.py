@@ -1,6 +1,5 @@
 """Loopy belief propagation: the sum-product rules, applied over and over on a graph with loops."""
 
-import math
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -183,14 +182,8 @@ def pass_messages(passing: Passing, stages: list[Options], method: str, trace: b
     maximize = passing.scheduler.maximize
 
     def record(now: Passing) -> None:
-        log_z = None if maximize else now.bethe_log_z()
-        estimate = math.inf if log_z is None else log_z
-        beliefs = Marginals(
-            now.packed, now.evidence, now.probabilities(), estimate, method=method, exact=False
-        )
-        sweeps[len(now.residuals) - 1 :] = [
-            Sweep(dict(beliefs) if maximize else beliefs, now.residuals[-1], log_z)
-        ]
+        beliefs = now.beliefs(method)
+        sweeps[len(now.residuals) - 1 :] = [Sweep(beliefs, now.residuals[-1], beliefs.log_z)]
 
     converged = _run_stages(passing, stages, record if trace else None)
     if not converged:

@@ -12,6 +12,7 @@ from ...core.errors import ConvergenceWarning, OptionError
 from ...core.evidence import Evidence
 from ...core.packing import Packed
 from ...core.potentials import log
+from ...core.results import Marginals
 from ...core.text import listing
 from ...kernels import belief_propagation as bp
 from ...kernels.arrays import Floats, Ints, spans, starts, transpose
@@ -248,6 +249,11 @@ class Passing:
         return (
             self.packed.normalized(np.exp(self.state.beliefs)) if self.in_logs else self.state.beliefs.copy()
         )
+
+    def beliefs(self, method: str) -> Marginals:
+        """Return the beliefs as they are now."""
+        log_z = None if self.scheduler.maximize else self.bethe_log_z()
+        return Marginals(self.packed, self.evidence, self.probabilities(), log_z, method=method, exact=False)
 
     def log_messages(self, items: Any = None) -> Floats:
         """Return the factor-to-variable messages for these items of the packed scopes, by default all."""

@@ -2,7 +2,9 @@
 
 import math
 import warnings
+from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,9 +23,20 @@ _TIE = 1e-6
 
 
 @dataclass(eq=False, repr=False)
-class _LoopyAssignment(Assignment):
+class LoopyAssignment(Assignment):
+    """The `Assignment` of loopy max-product, which also has its beliefs.
+
+    >>> fg.loopy_max_product(fg.examples.burglary(), {"A": 1}).beliefs["B"].values.round(3)
+    array([0.515, 0.485])
+    """
+
     _: KW_ONLY
     _passing: Passing
+
+    @cached_property
+    def beliefs(self) -> Mapping[Any, Any]:
+        """The estimated max-marginals, scaled to sum to 1. They are indexed like `Marginals`."""
+        return self._passing.beliefs(self.method)
 
 
 def loopy_max_product(
@@ -36,7 +49,7 @@ def loopy_max_product(
     tolerance: float = 1e-10,
     warm_start: Any = None,
     trace: bool = False,
-) -> Assignment:
+) -> LoopyAssignment:
     """Return a good assignment, which on a tree is the best. The options are those of `loopy_bp`.
 
     Where beliefs tie, variables are fixed one at a time, so that their
@@ -56,7 +69,7 @@ def loopy_max_product(
         facts |= {"exact": False, "converged": False}
         message = "loopy max-product found no assignment with a weight above zero; try most_probable"
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
-    return _LoopyAssignment(packed, observed, indices, log_weight, **facts, _passing=passing)
+    return LoopyAssignment(packed, observed, indices, log_weight, **facts, _passing=passing)
 
 
 def decode(passing: Passing) -> tuple[Ints, float]:

@@ -1,0 +1,1 @@
+"""fgraph beside its peers. Run `python -m benchmarks --help`."""

@@ -1,0 +1,23 @@
+"""Run fgraph beside its peers, check that the answers agree, and print the ratios."""
+
+import argparse
+import pkgutil
+from importlib import import_module
+from pathlib import Path
+
+from .harness import DATA, JOBS
+
+for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
+    if not module.name.startswith("_"):
+        import_module(f"{__package__}.{module.name}")
+
+parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"any of {', '.join(JOBS)}; by default all")
+chosen = parser.parse_args().jobs or list(JOBS)
+if unknown := [name for name in chosen if name not in JOBS]:
+    parser.error(f"there is no job {unknown[0]!r}")
+if not DATA.is_dir():
+    parser.error(f"the public models are expected in {DATA}")
+for name in chosen:
+    print(f"\n## {name}: {JOBS[name].__doc__}\n", flush=True)
+    JOBS[name]()

@@ -64,10 +64,15 @@ def document(body: str, preamble: Iterable[str] = (), document_class: str = "{ar
     \end{document}
     """
     start = [f"% !TEX program = {engine(body)}", rf"\documentclass{document_class}", r"\usepackage{amsmath}"]
-    return "\n".join([*start, *_fonts(body), *preamble, r"\begin{document}", body, r"\end{document}", ""])
+    return "\n".join([*start, *font_lines(body), *preamble, r"\begin{document}", body, r"\end{document}", ""])
 
 
-def _fonts(body: str) -> list[str]:
+def font_lines(body: str) -> list[str]:
+    r"""Return the lines of a preamble that load the fonts for this LaTeX.
+
+    >>> r"\usepackage{xeCJK}" in font_lines("下雨")
+    True
+    """
     if engine(body) == "pdflatex":
         return [r"\usepackage[T1]{fontenc}", r"\usepackage{lmodern}"]
     lines = [r"\usepackage{fontspec}", r"\tracinglostchars=3 % a missing character is an error, not a gap"]

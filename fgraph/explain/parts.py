@@ -96,7 +96,7 @@ class Node:
         elif kind == "factor":
             tall = height + 1.5 * PAD if lines else 11.0
             wide = max(tall, width + 1.5 * PAD)
-            shape = (wide, wide, 0.0) if wide < 32 else (wide, tall, 0.0)
+            shape = (wide, wide, 0.0) if wide < 28 else (wide, tall, 0.0)
         elif kind == "separator":
             shape = width + 2 * PAD, height + PAD, 0.0
         elif kind == "variable" and width <= 54:

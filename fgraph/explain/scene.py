@@ -60,6 +60,7 @@ class SceneOptions(TypedDict, total=False):
     bars: Mapping[Key, Sequence[Bar]]
     notes: Mapping[Pair, Sequence[Note]]  # labels on edges
     dashed: Iterable[Pair]  # edges to draw dashed, such as fill edges
+    downhill: Iterable[Pair]  # (upper, lower) for every edge, to get layers without arrows
 
 
 def bayesian_scene(nodes: Any, edges: Iterable[Pair] = (), **options: Unpack[SceneOptions]) -> Scene:
@@ -192,7 +193,8 @@ def _build(
     options: SceneOptions,
     directed: bool = False,
 ) -> Scene:
-    check_size(len(texts))
+    layout = options.get("layout", "auto")
+    check_size(len(texts), layout=layout)
     lines, shades, bars = options.get("lines", {}), options.get("shades", {}), options.get("bars", {})
     nodes = [
         Node.fitted(key, kind, lines.get(key, own), shades.get(key, 0.0), bars.get(key, ()))
@@ -200,18 +202,21 @@ def _build(
     ]
     notes, dashed = options.get("notes", {}), set(map(frozenset, options.get("dashed", ())))
     edges: dict[frozenset[Key], Edge] = {}
-    for a, b in pairs:
+    downhill = set(options.get("downhill", ()))
+    for pair in pairs:
+        a, b = pair[::-1] if tuple(pair[::-1]) in downhill else pair
         if a == b or a not in texts or b not in texts:
             raise ModelError(f"the edge ({a!r}, {b!r}) must join two different nodes of the picture")
         ends, its_notes = frozenset((a, b)), (*notes.get((a, b), ()), *notes.get((b, a), ()))
         edges.setdefault(ends, Edge(a, b, directed, ends in dashed, its_notes))
-        check_size(len(nodes), len(edges))
+        check_size(len(nodes), len(edges), layout)
     return arrange(
         _matched(nodes),
         list(edges.values()),
-        layout=options.get("layout", "auto"),
+        layout=layout,
         positions=options.get("positions"),
         roots=options.get("roots", ()),
+        downhill=bool(downhill),
         caption=options.get("caption", ""),
     )
 

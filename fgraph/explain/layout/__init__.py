@@ -10,24 +10,27 @@ from ...core.errors import OptionError, TooLargeError
 from ...core.text import listing
 from ...kernels.arrays import Floats
 from ..parts import PAD, SMALL_FONT, Edge, Key, Node, Scene, text_size
+from .choice import choose_layout
 from .graph import Graph, Layout, spread
-from .grids import Places, fill_in, places_by_index, places_by_shape
-from .layers import layered_layout
+from .grids import Places, fill_in
 from .routes import Boxes, place_labels, route
-from .springs import circle_layout, spring_layout
-from .trees import tree_layout
 
 MAX_NODES, MAX_EDGES = 500, 1000
 LAYOUTS = ("auto", "layers", "tree", "grid", "spring", "circle")
+UNPLACED = "graphviz"  # no layout at all, for a program that makes its own
 
 
-def check_size(nodes: int, edges: int = 0) -> None:
+def check_size(nodes: int, edges: int = 0, layout: str = "auto") -> None:
     """Refuse a picture that nobody could read, before any time is spent on it."""
-    if nodes > MAX_NODES or edges > MAX_EDGES:
-        size = f"{nodes:,} nodes" if nodes > MAX_NODES else f"at least {edges:,} edges"
+    most_nodes, most_edges = (
+        100 * limit if layout == UNPLACED else limit for limit in (MAX_NODES, MAX_EDGES)
+    )
+    if nodes > most_nodes or edges > most_edges:
+        size = f"{nodes:,} nodes" if nodes > most_nodes else f"{edges:,} edges"
         raise TooLargeError(
-            f"the picture would have {size}, and the limit is {MAX_NODES} nodes and {MAX_EDGES:,} edges; "
-            "draw a part of the model with variables=[...]"
+            f"the picture would have at least {size}, and the limit is {most_nodes:,} nodes and "
+            f"{most_edges:,} edges; draw only some of the variables"
+            + ("" if layout == UNPLACED else ", or export it as DOT")
         )
 
 
@@ -38,34 +41,36 @@ def arrange(
     layout: str = "auto",
     positions: Mapping[Key, Any] | None = None,
     roots: Sequence[Key] = (),
+    downhill: bool = False,
     caption: str = "",
 ) -> Scene:
     """Return the scene of these nodes and edges, with nothing overlapping.
 
     `positions` maps keys to (x, y) in any unit, with y up; their shape is kept, and nodes that it leaves
-    out go near their neighbours. Trees hang from `roots`. The same input always gives the same scene.
+    out go near their neighbours. Trees hang from `roots`. With `downhill`, sources go above their
+    targets even where edges have no arrows. The same input always gives the same scene.
 
     >>> scene = arrange([Node.fitted(key, "clique", [key]) for key in "AB"], [Edge("A", "B")])
     >>> scene.node("A").x < scene.node("B").x
     True
     """
-    check_size(len(nodes), len(edges))
+    check_size(len(nodes), len(edges), layout)
+    if layout == UNPLACED:
+        return Scene(tuple(nodes), tuple(edges), 0.0, 0.0, caption)
     if layout not in LAYOUTS:
         raise OptionError(f"there is no layout {layout!r}; the layouts are {listing(LAYOUTS)}")
     if not nodes:
         return _framed([], [], caption)
     number = {node.key: i for i, node in enumerate(nodes)}
-    sizes, labels = np.array([(n.width, n.height) for n in nodes]), np.array([e.label_size for e in edges])
-    graph = Graph(sizes, [(number[edge.source], number[edge.target]) for edge in edges])
-    directed = any(edge.directed for edge in edges)
-    if not directed and any(node.kind in ("factor", "separator") for node in nodes):
-        graph.reach -= 10  # it takes two edges to get anywhere
-    if labels.any():
-        graph.reach = np.maximum(graph.reach, labels.max(axis=0) + 20)
+    pairs = [(number[edge.source], number[edge.target]) for edge in edges]
+    labels = {pair: np.array(edge.label_size) for pair, edge in zip(pairs, edges) if edge.notes}
+    in_halves = any(node.kind in ("factor", "separator") for node in nodes)  # two edges make one link
+    graph = Graph(np.array([(n.width, n.height) for n in nodes]), pairs, labels, 18 if in_halves else 30)
+    directed = downhill or any(edge.directed for edge in edges)
     if positions is not None:
         found = Layout(_at_positions(graph, nodes, _read_positions(positions, number)))
     else:
-        found = _whole_layout(graph, nodes, layout, directed, [number[key] for key in roots])
+        found = choose_layout(graph, nodes, layout, directed, [number[key] for key in roots])
     return _framed(*_connect(nodes, edges, graph, found), caption)
 
 
@@ -98,82 +103,6 @@ def _at_positions(graph: Graph, nodes: Sequence[Node], places: Places) -> Floats
     return points if np.ptp(centres) <= np.ptp(points) <= 4 * np.ptp(centres) else centres
 
 
-def _whole_layout(
-    graph: Graph, nodes: Sequence[Node], style: str, directed: bool, roots: list[int]
-) -> Layout:
-    if style == "circle":
-        return circle_layout(graph)
-    names = {i: node.key for i, node in enumerate(nodes) if node.kind == "variable"}
-    if style in ("auto", "grid") and (places := places_by_index(names)):
-        return _on_grid(graph, places)
-    parts = []
-    for members in graph.components():
-        root = next((members.index(root) for root in roots if root in members), None)
-        factors = [nodes[i].kind == "factor" for i in members]
-        parts.append((members, _connected_layout(graph.part(members), factors, style, directed, root)))
-    return _side_by_side(graph, parts)
-
-
-def _connected_layout(
-    graph: Graph, factors: list[bool], style: str, directed: bool, root: int | None
-) -> Layout:
-    if style == "spring" or len(graph) == 1:
-        return spring_layout(graph)
-    is_tree, places = len(graph.pairs) < len(graph), places_by_shape(graph, factors)
-    if style == "grid":
-        if not places:
-            raise OptionError(
-                "the graph is neither a grid nor a chain; choose another layout, or give positions"
-            )
-        return _on_grid(graph, places)
-    if style == "auto" and places and _suits_grid(graph, places, directed):
-        return _on_grid(graph, places)
-    if style == "layers" and not directed:
-        raise OptionError("layout='layers' needs a directed graph; try layout='tree'")
-    if style == "layers" or (style == "auto" and directed):
-        return layered_layout(graph)
-    return tree_layout(graph, root) if style == "tree" or is_tree else spring_layout(graph)
-
-
-def _suits_grid(graph: Graph, places: Places, directed: bool) -> bool:
-    """A long chain of wide boxes is better folded, and arrows must all run right or down."""
-    if not directed:
-        return (
-            len(graph) < 4
-            or any(y for _, y in places.values())
-            or graph.sizes[:, 0].mean() < 60
-            or graph.sizes[:, 0].sum() < 700
-        )
-    return len(graph) > 4 and all(
-        places[a][0] <= places[b][0] and places[a][1] >= places[b][1] for a, b in graph.pairs
-    )
-
-
-def _on_grid(graph: Graph, places: Places) -> Layout:
-    cell = graph.sizes[list(places)].max(axis=0) + graph.reach
-    return Layout(spread(graph, fill_in(graph, places) * cell))
-
-
-def _side_by_side(graph: Graph, parts: list[tuple[list[int], Layout]]) -> Layout:
-    """Set the components out like words on a page that is a little wider than it is tall."""
-    bounds = []
-    for members, (centres, ways) in parts:
-        corners = np.vstack(
-            [centres - graph.sizes[members] / 2, centres + graph.sizes[members] / 2, *ways.values()]
-        )
-        bounds.append((corners.min(axis=0), corners.max(axis=0) + 1.5 * graph.gap))
-    page = max(400, 1.5 * np.sqrt(sum(np.prod(high - low) for low, high in bounds)))
-    whole, x, top, bottom = Layout(np.zeros((len(graph), 2)), {}), 0.0, 0.0, 0.0
-    for (members, (centres, ways)), (low, high) in zip(parts, bounds):
-        if x and x + high[0] - low[0] > max(page, *(b[0] - a[0] for a, b in bounds)):
-            x, top = 0.0, bottom
-        shift = np.array([x - low[0], top - high[1]])
-        whole.centres[members] = centres + shift
-        whole.ways.update({(members[a], members[b]): way + shift for (a, b), way in ways.items()})
-        x, bottom = x + high[0] - low[0], min(bottom, low[1] + shift[1])
-    return whole
-
-
 def _connect(
     nodes: Sequence[Node], edges: Sequence[Edge], graph: Graph, found: Layout
 ) -> tuple[list[Node], list[Edge]]:
@@ -183,12 +112,9 @@ def _connect(
         np.array([e.label_size for e in edges]).reshape(-1, 2),
     )
     for attempt in range(10):
-        scale = 1.15**attempt
-        boxes = Boxes(found.centres * scale, graph.sizes, radii)
-        paths = [
-            route(boxes, ends, found.ways[ends] * scale if ends in found.ways else None)
-            for ends in graph.pairs
-        ]
+        centres, ways = found.scaled(1.15**attempt)
+        boxes = Boxes(centres, graph.sizes, radii)
+        paths = [route(boxes, ends, ways.get(ends)) for ends in graph.pairs]
         spots, touching, hiding = place_labels(boxes, paths, labels)
         if not touching and (not hiding or attempt >= 4):
             break

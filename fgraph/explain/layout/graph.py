@@ -12,12 +12,26 @@ from ...kernels.arrays import Floats
 
 @dataclass
 class Graph:
-    """Boxes of given sizes [nodes, 2], to be kept `gap` apart, with `reach` (across, down) along an edge."""
+    """Boxes of given sizes [nodes, 2], with the size of the label on each joined pair that has one.
+
+    Boxes are kept `gap` apart, and at least `length` of each edge stays in sight.
+    """
 
     sizes: Floats
     pairs: list[tuple[int, int]]
+    labels: dict[tuple[int, int], Floats] = field(default_factory=dict)
+    length: float = 28.0
     gap: float = 16.0
-    reach: Floats = field(default_factory=lambda: np.array([28.0, 28.0]))
+
+    def span(self, a: int, b: int) -> Floats:
+        """Return the room that an edge needs if it runs across, and if it runs down."""
+        label = self.labels.get((a, b), self.labels.get((b, a), np.zeros(2)))
+        return np.maximum(label + 18, self.length)
+
+    @cached_property
+    def reach(self) -> Floats:
+        """The room that is enough for any edge."""
+        return np.max([(self.length, self.length), *(self.span(*pair) for pair in self.labels)], axis=0)
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -53,14 +67,26 @@ class Graph:
         """Return the subgraph on these nodes, numbered in the order given."""
         number = {node: i for i, node in enumerate(nodes)}
         pairs = [(number[a], number[b]) for a, b in self.pairs if a in number and b in number]
-        return Graph(self.sizes[list(nodes)], pairs, self.gap, self.reach)
+        labels = {
+            (number[a], number[b]): size
+            for (a, b), size in self.labels.items()
+            if a in number and b in number
+        }
+        return Graph(self.sizes[list(nodes)], pairs, labels, self.length, self.gap)
 
 
 class Layout(NamedTuple):
-    """The centre of each node, and for some edges a list of points that is a clear way between their ends."""
+    """The centre of each node, and for some edges a clear way, from inside one end to inside the other."""
 
     centres: Floats
     ways: dict[tuple[int, int], Floats] = {}
+
+    def scaled(self, scale: float) -> "Layout":
+        """Spread the layout out. The nodes do not grow, so the ends of a way keep their places in them."""
+        ways = {pair: way * scale for pair, way in self.ways.items()}
+        for pair, way in ways.items():
+            way[[0, -1]] = self.ways[pair][[0, -1]] + (scale - 1) * self.centres[list(pair)]
+        return Layout(self.centres * scale, ways)
 
 
 def spread(graph: Graph, points: Floats) -> Floats:
@@ -69,7 +95,7 @@ def spread(graph: Graph, points: Floats) -> Floats:
         return points
     needed = (graph.sizes[:, None] + graph.sizes) / 2 + graph.gap / 2
     for a, b in graph.pairs:
-        needed[a, b] += graph.reach - graph.gap / 2
+        needed[a, b] += graph.span(a, b) - graph.gap / 2
     room = (abs(points[:, None] - points) / needed).max(axis=-1)  # apart along either axis is enough
     np.fill_diagonal(room, np.inf)
     return points / room.min()

@@ -10,18 +10,27 @@ from .graph import Graph
 
 Places = dict[int, tuple[float, float]]
 
+_SIDES = [(0.0, 0.5), (0.0, -0.5), (-0.5, 0.0), (0.5, 0.0)]
+_CORNERS = [(-0.4, 0.4), (0.4, 0.4), (-0.4, -0.4), (0.4, -0.4)]
+
 
 def places_by_index(names: dict[int, Hashable]) -> Places | None:
-    """Read places from names such as ("x", row, column) or (row, column). Further arrays sit just aside."""
-    arrays: dict[Hashable, int] = {}
-    places: Places = {}
-    for node, name in names.items():
-        if isinstance(name, tuple) and len(name) in (2, 3) and all(type(i) is int for i in name[-2:]):
-            if len(name) == 3 and type(name[0]) is int:
-                return None
-            aside = arrays.setdefault(name[:-2], len(arrays))
-            places[node] = name[-1] + 0.4 * aside, -name[-2] - 0.4 * aside
-    return places if len(arrays) <= 2 and 2 * len(places) > len(names) else None
+    """Read places from names such as ("x", row, column) or (row, column). A second array sits just aside."""
+    indexed = {
+        node: name
+        for node, name in names.items()
+        if isinstance(name, tuple)
+        and [type(part) is int for part in name] in ([True] * 2, [False, True, True])
+    }
+    arrays = list(dict.fromkeys(name[:-2] for name in indexed.values()))
+    if len(arrays) > 2 or 2 * len(indexed) <= len(names):
+        return None
+    rows, columns = (sorted({name[axis] for name in indexed.values()}) for axis in (-2, -1))
+    aside = {node: 0.4 * arrays.index(name[:-2]) for node, name in indexed.items()}
+    return {
+        v: (columns.index(name[-1]) + aside[v], -rows.index(name[-2]) - aside[v])
+        for v, name in indexed.items()
+    }
 
 
 def places_by_shape(graph: Graph, factors: Sequence[bool]) -> Places | None:
@@ -66,30 +75,25 @@ def fill_in(graph: Graph, places: Places) -> Floats:
     points[list(places)] = known = np.array(list(places.values()))
     apart = np.hypot(*(known[:, None] - known).T) + np.diag(np.full(len(known), np.inf))
     unit = float(np.median(apart.min(axis=0))) if len(known) > 1 else 1.0
+    # In a grid, only a corner is free for every node, and they should all look alike.
+    steps = unit * np.array(_CORNERS + _SIDES if np.ptp(known[:, 1]) > 1.5 * unit else _SIDES + _CORNERS)
     waiting = [node for node in range(len(graph)) if node not in places]
     while waiting:
         placed = ~np.isnan(points[:, 0])
         node = max(waiting, key=lambda v: min(2, sum(placed[u] for u in graph.neighbours[v])))
-        points[node] = _free_spot(graph, points, node, unit)
+        points[node] = _free_spot(graph, points, node, steps, 0.3 * unit)
         waiting.remove(node)
     return points
 
 
-def _free_spot(graph: Graph, points: Floats, node: int, unit: float) -> Floats:
+def _free_spot(graph: Graph, points: Floats, node: int, steps: Floats, room: float) -> Floats:
     placed = ~np.isnan(points[:, 0])
     anchors = points[[other for other in graph.neighbours[node] if placed[other]]]
     centre = anchors.mean(axis=0) if len(anchors) else points[placed].min(axis=0)
     ends = points[np.array(graph.pairs, int).reshape(-1, 2)]
     taken = np.vstack([points[placed], ends.mean(axis=1)[~np.isnan(ends).any(axis=(1, 2))]])
-    around = np.array([(0, 1), (0, -1), (-0.7, 0.7), (0.7, 0.7), (-0.7, -0.7), (0.7, -0.7), (-1, 0), (1, 0)])
-    if np.ptp(points[placed, 1]) > 1.6 * unit or len(anchors) == 1 and _is_lattice(graph):
-        around = around[[2, 3, 4, 5, 0, 1, 6, 7]]  # the same corner for every node of a grid
     spots, ring = centre[None], 0
-    while not (free := np.hypot(*(taken[:, None] - spots).T).min(axis=1) > 0.3 * unit).any():
+    while not (free := np.hypot(*(taken[:, None] - spots).T).min(axis=1) > room).any():
         ring += 1
-        spots = centre + 0.5 * ring * unit * around
+        spots = centre + ring * steps
     return spots[free.argmax()]
-
-
-def _is_lattice(graph: Graph) -> bool:
-    return len(graph.pairs) >= len(graph)

@@ -23,23 +23,49 @@ def layered_layout(graph: Graph) -> Layout:
     for a, b in (step for chain in chains.values() for step in pairwise(chain)):
         below[a].append(b)
         above[b].append(a)
-    rows = _order(
-        [[v for v, k in enumerate(layer) if k == row] for row in range(max(layer) + 1)], above, below
-    )
+    rows = [[v for v, k in enumerate(layer) if k == row] for row in range(max(layer) + 1)]
     sizes = np.vstack([graph.sizes, np.zeros((len(layer) - len(graph), 2))])
-    x = _place(rows, above, below, sizes[:, 0], graph.gap)
+    upper, lower = np.array([(u, v) for u, its in enumerate(below) for v in its]).T
+    placings = [
+        _place(order, above, below, sizes[:, 0], graph.gap + 4) for order in _orders(rows, above, below)
+    ]
+    x = min(placings, key=lambda x: round(np.log1p(((x[upper] - x[lower]) ** 2).sum()), 2))
     heights = np.array([sizes[row, 1].max() for row in rows])
     runs = np.array([max((abs(x[v] - x[u]) for v in row for u in above[v]), default=0) for row in rows])
     drops = np.clip(0.14 * runs + 0.2 * heights, graph.reach[1], 4 * graph.reach[1])  # flat edges read badly
     y = heights / 2 - np.cumsum(heights + drops)
 
+    starts, ends = _ports(below, x, sizes), _ports(above, x, sizes)
+    insets = np.maximum(sizes[:, 1] / 2 - 14, 0) * (sizes[:, 0] > sizes[:, 1])  # circles are met head on
+
     def way(chain: list[int]) -> Floats:
         """Go straight down through each layer, and sideways only in the empty bands between them."""
-        points = [(x[v], y[layer[v]] + side * (heights[layer[v]] / 2 + 7)) for v in chain for side in (1, -1)]
-        return np.array(points[1:-1])
+        a, b = chain[0], chain[-1]
+        lanes = [starts[a, chain[1]], *x[chain[1:-1]], ends[b, chain[-2]]]
+        points = np.array(
+            [
+                (lane, y[layer[v]] + side * (heights[layer[v]] / 2 + 7))
+                for v, lane in zip(chain, lanes)
+                for side in (1, -1)
+            ]
+        )
+        points[[0, -1], 1] = y[layer[a]] - insets[a], y[layer[b]] + insets[b]
+        return points
 
     centres = np.column_stack([x, y[layer]])[: len(graph)]
     return Layout(centres, {pair: way(chain) for pair, chain in chains.items()})
+
+
+def _ports(neighbours: Rows, x: Floats, sizes: Floats) -> dict[tuple[int, int], float]:
+    """Spread the edges along a wide node, each towards its other end, so that arrowheads do not pile up."""
+    ports = {}
+    for v in np.flatnonzero(sizes[:, 0]).tolist():
+        others = sorted(neighbours[v], key=lambda u: x[u])
+        slack = max(sizes[v, 0] / 2 - 14, 0) if sizes[v, 0] > sizes[v, 1] else 0.0
+        fan = np.linspace(-1, 1, len(others)) if len(others) > 1 else 0
+        offsets = slack * (0.65 * np.tanh((x[others] - x[v]) / 100) + 0.35 * fan)
+        ports.update({(v, u): x[v] + offset for u, offset in zip(others, offsets)})
+    return ports
 
 
 def _layers(graph: Graph) -> list[int]:
@@ -87,32 +113,36 @@ def _chain(parent: int, child: int, layer: list[int]) -> list[int]:
     return [parent, *range(first, len(layer)), child]
 
 
-def _order(rows: Rows, above: Rows, below: Rows) -> Rows:
-    """Sweep down and up, sorting by the mean place of neighbours. Keep the best of several starts."""
-    shuffler = random.Random(0)
-    best, fewest = [row[:] for row in rows], _crossings(rows, below)
-    for _ in range(max(1, min(30, 3000 // len(above)))):
+def _orders(rows: Rows, above: Rows, below: Rows) -> list[Rows]:
+    """Return a few orders with the fewest crossings that were found, from several starts."""
+    shuffler, effort = random.Random(0), max(1, min(40, 3000 // len(above)))
+    found = [(_crossings(rows, below), [row[:] for row in rows])]
+    for _ in range(effort):
         for sweep in range(6):
-            if not fewest:
-                return best
-            place = {v: float(i) for row in rows for i, v in enumerate(row)}
-            towards = below if sweep % 2 else above
-            for row in rows[::-1] if sweep % 2 else rows:
-                row.sort(
-                    key=lambda v: (
-                        sum(place[u] for u in towards[v]) / len(towards[v]) if towards[v] else place[v]
-                    )
-                )
-                place.update(zip(row, range(len(row))))
+            if not found[-1][0]:
+                return [found[-1][1]]
+            place = _sort_by_barycentre(rows[::-1], below) if sweep % 2 else _sort_by_barycentre(rows, above)
             _swap_neighbours(rows, place, above, below, on_ties=sweep % 3 == 1)
-            if (count := _crossings(rows, below)) < fewest:
-                best, fewest = [row[:] for row in rows], count
+            if (new := (_crossings(rows, below), [row[:] for row in rows])) not in found:
+                found.append(new)
         for row in rows:
             shuffler.shuffle(row)
-    return best
+    fewest = min(count for count, _ in found)
+    return [order for count, order in found if count == fewest][: 1 + effort // 4]
 
 
-def _swap_neighbours(rows: Rows, place: dict[int, float], above: Rows, below: Rows, on_ties: bool) -> None:
+def _sort_by_barycentre(rows: Rows, earlier: Rows) -> dict[int, int]:
+    """Sort each row in turn by the mean place of its neighbours in the row before."""
+    place = {v: i for row in rows for i, v in enumerate(row)}
+    for row in rows:
+        row.sort(
+            key=lambda v: sum(place[u] for u in earlier[v]) / len(earlier[v]) if earlier[v] else place[v]
+        )
+        place.update(zip(row, range(len(row))))
+    return place
+
+
+def _swap_neighbours(rows: Rows, place: dict[int, int], above: Rows, below: Rows, on_ties: bool) -> None:
     def crossings(left: int, right: int) -> int:
         return sum(place[a] > place[b] for side in (above, below) for a in side[left] for b in side[right])
 

@@ -60,14 +60,23 @@ def route(boxes: Boxes, ends: tuple[int, int], way: Floats | None) -> Floats:
 
 def _candidates(boxes: Boxes, ends: tuple[int, int], way: Floats | None) -> Iterator[Floats]:
     start, end = boxes.centres[list(ends)]
-    yield np.array([start, end])
     if way is not None:
-        yield _smoothed(boxes, ends, _pulled_tight(boxes, ends, np.vstack([start, way, end])))
+        yield _through_layers(boxes, ends, way)
+    yield np.array([start, end])
     sideways, t = (end - start)[::-1] * [1, -1], np.linspace(0, 1, 25)[:, None]
     if sideways @ (start + end - 2 * boxes.centres.mean(axis=0)) < 0:
         sideways = -sideways  # try the outer side first
     for bulge in (0.08, -0.08, 0.14, -0.14, 0.22, -0.22, 0.32, -0.32):
         yield start + t * (end - start) + 4 * t * (1 - t) * bulge * sideways
+
+
+def _through_layers(boxes: Boxes, ends: tuple[int, int], path: Floats) -> Floats:
+    """Follow a way that a layered layout has kept free, as directly as possible."""
+    tight = _pulled_tight(boxes, ends, path)
+    across, down = abs(tight[-1] - tight[-2])
+    if across > 1.7 * down:  # a flat edge would cut across its siblings, so it comes in from above
+        tight = np.vstack([_pulled_tight(boxes, ends, path[:-1]), path[-1]])
+    return _smoothed(boxes, ends, tight)
 
 
 def _pulled_tight(boxes: Boxes, ends: tuple[int, int], path: Floats) -> Floats:

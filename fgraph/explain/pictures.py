@@ -1,0 +1,132 @@
+"""Pictures of models, junction trees, results and traces, in each format."""
+
+import html
+from typing import TYPE_CHECKING, Any, Unpack
+
+from ..core.errors import OptionError, TooLargeError
+from ..core.text import MAX_ROWS, Grid, label, listing, more
+from ..inference.exact.junction_tree import JunctionTree
+from .dot import scene_dot
+from .layout import UNPLACED
+from .parts import Scene
+from .svg import scene_svg
+from .tikz import scene_tikz
+from .views import PictureOptions, scene_of
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_NOTEBOOK_VARIABLES, _NOTEBOOK_FACTORS, _NOTEBOOK_EDGES = 64, 200, 300
+
+
+def draw(
+    thing: Any, evidence: Any = None, *, ax: "Axes | None" = None, **options: Unpack[PictureOptions]
+) -> "Axes":
+    """Draw a model, a `JunctionTree`, a result, a trace or a networkx graph, and return the matplotlib Axes.
+
+    Observed variables are shaded. A trace of message passing has its messages on the edges. The options:
+
+    - `result`: `Marginals` put bars on the nodes, and an `Assignment` its states. It brings its own
+      evidence, and may be given in the place of `evidence`.
+    - `view`: "directed", "undirected" (for a Bayesian network, the moral graph), "factor-graph" or
+      "junction-tree". The default is the model's own kind.
+    - `variables`: draw only these, and what lies wholly among them.
+    - `positions`: {name: (x, y)} in any unit, with y up. Nodes that are left out go near their neighbours.
+    - `layout`: "auto", "layers", "tree", "grid", "spring" or "circle".
+    - `factor_names`: True or False. By default, factors that are only numbered show it if there are few.
+    - `normalize`: scale each message to sum to 1.
+
+    A picture of more than 500 nodes or 1,000 edges is refused with `TooLargeError`.
+
+    >>> asia = fg.examples.asia()
+    >>> ax = fg.draw(asia, fg.infer(asia, {"A": 1, "D": 1}))
+    >>> "81.1%" in [text.get_text() for text in ax.texts]
+    True
+    >>> ax.figure.savefig(folder / "asia.png")
+    """
+    scene = placed_scene(thing, evidence, options)
+    from .painting import axes_for, figure_size, paint
+
+    return paint(scene, axes_for(ax, figure_size(scene)))
+
+
+def to_svg(thing: Any, evidence: Any = None, **options: Unpack[PictureOptions]) -> str:
+    """Return the picture that `draw` makes as SVG, in which text is still text.
+
+    >>> fg.to_svg(fg.examples.sprinkler(), {"W": 1}).count('class="node variable"')
+    4
+    """
+    return scene_svg(placed_scene(thing, evidence, options))
+
+
+def to_tikz(
+    thing: Any, evidence: Any = None, *, standalone: bool = False, **options: Unpack[PictureOptions]
+) -> str:
+    r"""Return the picture that `draw` makes as a tikzpicture, or with `standalone` as a whole document.
+
+    >>> print(fg.to_tikz(fg.examples.burglary(), standalone=True))
+    % !TEX program = pdflatex
+    \documentclass[border=6pt]{standalone}
+    ...
+    \draw[edge, -latex] (n0) -- (n2);
+    ...
+    """
+    return scene_tikz(placed_scene(thing, evidence, options), standalone)
+
+
+def to_dot(thing: Any, evidence: Any = None, **options: Unpack[PictureOptions]) -> str:
+    """Return the picture that `draw` makes in Graphviz's DOT language.
+
+    Placing is left to Graphviz, so it may be 100 times as large as `draw` allows. If `layout` or
+    `positions` is given, the nodes carry their places, which `neato -n` keeps.
+
+    >>> print(fg.to_dot(fg.examples.misconception()))
+    graph {
+    ...
+      "A" -- "B";
+    ...
+    """
+    if options.get("positions") is None:
+        options.setdefault("layout", UNPLACED)
+    return scene_dot(scene_of(thing, evidence, **options))
+
+
+def placed_scene(thing: Any, evidence: Any, options: PictureOptions) -> Scene:
+    """Return a scene that has been laid out, as every format but DOT needs."""
+    if options.get("layout") == UNPLACED:
+        raise OptionError(f"layout={UNPLACED!r} is only for to_dot")
+    return scene_of(thing, evidence, **options)
+
+
+def model_html(model: Any) -> str:
+    """Return what a notebook shows for a model or a `JunctionTree`: a picture, or if it is big a summary.
+
+    >>> "<svg" in fg.model_html(fg.examples.asia())
+    True
+    """
+    is_tree = isinstance(model, JunctionTree)
+    packed = model._packed if is_tree else model._snapshot()
+    title = f"Junction tree of width {model.width}" if is_tree else repr(model).strip("<>")
+    arities = [(len(block.scopes), len(block.shape)) for block in packed.blocks]
+    most_edges = sum(count * max(arity, arity * (arity - 1) // 4) for count, arity in arities)
+    if (
+        0 < len(packed.cards) <= _NOTEBOOK_VARIABLES
+        and packed.factor_count <= _NOTEBOOK_FACTORS
+        and most_edges <= _NOTEBOOK_EDGES
+    ):
+        try:
+            return f"<div><p>{html.escape(title)}</p>{scene_svg(scene_of(model), title=title)}</div>"
+        except TooLargeError:
+            pass
+    return (model._grid(MAX_ROWS) if is_tree else _summary(packed.variables._declarations, title)).html()
+
+
+def _summary(declarations: list[Any], title: str, limit: int = 10) -> Grid:
+    rows = [
+        [
+            label(name) + (f" (array of {' × '.join(map(str, shape))})" if shape else ""),
+            listing(states, 8, label),
+        ]
+        for name, _, shape, states in declarations[:limit]
+    ]
+    return Grid(["variable", "states"], rows, title, more(len(declarations), limit, "variables"))

@@ -1,0 +1,148 @@
+"""Charts of answers: marginals as bars, and the residuals of iterative methods."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..core.errors import OptionError, TooLargeError
+from ..core.results import Assignment, Marginals
+from ..core.text import label
+from .marks import COLORS
+from .overlays import check_result
+from .parts import Bar, text_width
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MAX_BARS = 250
+_SERIES = (COLORS["blue"], "#e08a2e", "#2f8f6b", "#8a5cb0", "#7b8794", "#c2453d")
+
+
+def plot_marginals(results: Any, variables: Any = None, *, ax: "Axes | None" = None) -> "Axes":
+    """Draw a bar for each state of each variable, or of those named, and return the matplotlib Axes.
+
+    `results` is one `Marginals`, or several to compare, as a list or as a dict from their legends.
+
+    >>> asia = fg.examples.asia()
+    >>> ax = fg.plot_marginals({"prior": fg.infer(asia), "smoker": fg.infer(asia, {"S": 1})}, ["B"])
+    >>> [round(float(bar.get_width()), 2) for bar in ax.patches]
+    [0.55, 0.45, 0.4, 0.6]
+    """
+    series = _named(results, (Marginals,))
+    first = series[0][1] if variables is None else series[0][1].only(variables)
+    count = len(series) * int(
+        first._packed.cards[slice(None) if first._known is None else first._known].sum()
+    )
+    if count > MAX_BARS:
+        raise TooLargeError(
+            f"the plot would have {count:,} bars, and the limit is {MAX_BARS}; name some variables"
+        )
+    names = list(
+        first
+        if variables is None
+        else map(
+            first._packed.variables.name, dict.fromkeys(first._packed.variables.numbers(variables).tolist())
+        )
+    )
+    for _, result in series:
+        check_result(first._packed, result)
+    ticks = [f"{label(name)} = {label(state)}" for name in names for state in first[name].states(name)]
+    rows = np.arange(len(ticks)) + 0.5 * np.repeat(
+        np.arange(len(names)), [len(first[name]) for name in names]
+    )
+    chances = [
+        [result[name][state] for name in names for state in first[name].states(name)] for _, result in series
+    ]
+
+    from .fonts import literal_style
+    from .painting import axes_for
+
+    inches = 4.5 + max((text_width(tick, 10) for tick in ticks), default=0) / 72
+    ax = axes_for(ax, (inches, 1.1 + (0.09 + 0.15 * len(series)) * (len(ticks) + len(names) / 2)))
+    style, thickness = literal_style([*ticks, *(name for name, _ in series)]), 0.8 / len(series)
+    for i, values in enumerate(chances):
+        bars = ax.barh(rows - 0.4 + (i + 0.5) * thickness, values, thickness, color=_SERIES[i % len(_SERIES)])
+        ax.bar_label(bars, [Bar("", p).text for p in values], padding=3, fontsize=9, **style)
+    ax.set_yticks(rows, ticks, **style)
+    ax.set(
+        xlim=(0, 1.14),
+        xticks=np.linspace(0, 1, 5),
+        xlabel="probability",
+        ylim=(rows.max(initial=0) + 0.8, -0.8),
+    )
+    ax.tick_params(axis="y", length=0)
+    ax.spines["bottom"].set_bounds(0, 1)
+    return _finish(ax, ax.containers[-len(series) :], series, style)
+
+
+def plot_convergence(results: Any, *, ax: "Axes | None" = None) -> "Axes":
+    """Plot the residual after each sweep on a log scale, and return the matplotlib Axes.
+
+    `results` is the result of an iterative method, or several, as a list or as a dict from their legends.
+
+    >>> ring = fg.examples.misconception()
+    >>> ax = fg.plot_convergence({f"damping {d}": fg.loopy_bp(ring, damping=d) for d in (0.2, 0.5)})
+    >>> len(ax.lines), ax.get_xlabel()
+    (2, 'sweep')
+    """
+    series = _named(results, (Marginals, Assignment))
+    for _, result in series:
+        if not len(result.residuals):
+            raise OptionError(f"{result.method} made no sweeps, so it has no residuals; try loopy_bp")
+
+    from matplotlib.ticker import MaxNLocator
+
+    from .fonts import literal_style
+    from .painting import axes_for
+
+    ax = axes_for(ax, (6, 3.4 + 0.2 * len(series)))
+    for i, (_, result) in enumerate(series):
+        sweeps, marker = np.arange(1, result.iterations + 1), "o" if result.iterations <= 40 else ""
+        ax.plot(sweeps, result.residuals, color=_SERIES[i % len(_SERIES)], marker=marker, markersize=3.5)
+    residuals = np.concatenate([result.residuals for _, result in series])
+    if (residuals > 0).all():
+        ax.set_yscale("log")
+    else:  # a log scale would hide an exact fixed point, so keep a linear foot for 0
+        smallest = max(residuals[residuals > 0].min(initial=1), 1e-200)
+        ax.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(smallest)))
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+    ax.set(xlabel="sweep", ylabel="residual")
+    ax.grid(axis="y", color=COLORS["track"])
+    return _finish(ax, ax.lines[-len(series) :], series, literal_style(name for name, _ in series))
+
+
+def _named(results: Any, kinds: tuple[type, ...]) -> list[tuple[str, Any]]:
+    """Return each result with its legend, which always tells if it did not converge."""
+    is_one = isinstance(results, (Marginals, Assignment)) or not isinstance(results, (Mapping, list, tuple))
+    results = [results] if is_one else results
+    named = list(results.items()) if isinstance(results, Mapping) else [(None, result) for result in results]
+    if wrong := [type(result).__name__ for _, result in named if not isinstance(result, kinds)] or not named:
+        wanted, got = " or ".join(kind.__name__ for kind in kinds), wrong[0] if named else "nothing"  # type: ignore[index]
+        raise OptionError(f"expected {wanted}, such as infer or loopy_bp returns, not {got}")
+    return [
+        (
+            result._status()
+            if name is None
+            else label(name) + ("" if result.converged else " (NOT converged)"),
+            result,
+        )
+        for name, result in named
+    ]
+
+
+def _finish(ax: "Axes", handles: Any, series: list[tuple[str, Any]], style: dict[str, Any]) -> "Axes":
+    """Put the legend above the plot, where it covers nothing."""
+    ax.spines[["top", "right"]].set_visible(False)
+    legend = ax.legend(
+        handles,
+        ["."] * len(series),
+        loc="lower right",
+        bbox_to_anchor=(1, 1),
+        frameon=False,
+        fontsize=9,
+        borderaxespad=0,
+    )
+    for text, (name, _) in zip(legend.get_texts(), series):
+        text.set(text=name, **style)  # given to legend(), a name that starts with _ would be dropped
+    return ax

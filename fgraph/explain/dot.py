@@ -1,10 +1,11 @@
 """A scene in Graphviz's DOT language."""
 
+import html
 from collections import Counter
 from collections.abc import Iterable
 
-from .marks import COLORS, node_colors
-from .parts import Edge, Key, Node, Scene, font_size
+from .marks import COLORS, TONES, node_colors
+from .parts import Edge, Key, Node, Note, Scene, font_size
 
 
 def scene_dot(scene: Scene) -> str:
@@ -60,13 +61,19 @@ def _node_attributes(node: Node, placed: bool) -> str:
 
 
 def _edge(edge: Edge, scene: Scene, names: dict[Key, str]) -> str:
-    """Graphviz may turn an edge any way, so a message names where it goes in place of an arrow."""
-    notes = [
-        note.text
-        if note.towards is None
-        else f"to {' '.join(scene.node(note.towards).lines) or 'factor'}: {note.text}"
-        for note in edge.notes
-    ]
-    attributes = ", ".join([f"label={_quoted(notes)}"] * bool(notes) + ["style=dashed"] * edge.dashed)
+    notes = "<br/>".join(_note(note, scene) for note in edge.notes)
+    attributes = ", ".join([f"label=<{notes}>"] * bool(notes) + ["style=dashed"] * edge.dashed)
     line = f"{names[edge.source]} {'->' if edge.directed else '--'} {names[edge.target]}"
     return f"{line} [{attributes}]" if attributes else line
+
+
+def _note(note: Note, scene: Scene) -> str:
+    """Graphviz may turn an edge any way, so a message names where it goes in place of an arrow."""
+    text = note.text
+    if note.towards is not None:
+        end = scene.node(note.towards)
+        text = (
+            f"to {' '.join(end.lines[:1] if end.kind == 'variable' else end.lines) or 'the factor'}: {text}"
+        )
+    escaped = html.escape(text, quote=False).replace("\\", "\\\\")
+    return f'<font color="{COLORS[TONES[note.tone]]}">{escaped}</font>'

@@ -42,8 +42,9 @@ def save(scene: Scene, path: Any, dpi: float) -> None:
 
 def paint(scene: Scene, ax: Axes) -> Axes:
     """Fit a scene into the axes. Data coordinates are the scene's own."""
-    room = ax.get_position(original=True).transformed(ax.figure.transSubfigure).size * 72 / ax.figure.dpi
-    width, height = max(scene.width, room[0] / _MOST_ZOOM), max(scene.height, room[1] / _MOST_ZOOM)
+    room = ax.get_position(original=True).transformed(ax.figure.transSubfigure)
+    least = 72 / ax.figure.dpi / _MOST_ZOOM  # a tiny graph should not be blown up to fill large axes
+    width, height = max(scene.width, least * room.width), max(scene.height, least * room.height)
     ax.set_xlim((scene.width - width) / 2, (scene.width + width) / 2)
     ax.set_ylim((scene.height - height) / 2, (scene.height + height) / 2)
     ax.set_aspect("equal")

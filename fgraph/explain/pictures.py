@@ -1,9 +1,12 @@
 """Pictures of models, junction trees, results and traces, in each format."""
 
 import html
+import math
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Unpack
 
 from ..core.errors import OptionError, TooLargeError
+from ..core.packing import Packed
 from ..core.text import MAX_ROWS, Grid, label, listing, more
 from ..inference.exact.junction_tree import JunctionTree
 from .dot import scene_dot
@@ -16,7 +19,7 @@ from .views import PictureOptions, scene_of
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_NOTEBOOK_VARIABLES, _NOTEBOOK_FACTORS, _NOTEBOOK_EDGES = 64, 200, 300
+_NOTEBOOK_VARIABLES, _NOTEBOOK_EDGES = 64, 300
 
 
 def draw(
@@ -68,7 +71,7 @@ def to_tikz(
     % !TEX program = pdflatex
     \documentclass[border=6pt]{standalone}
     ...
-    \draw[edge, -latex] (n0) -- (n2);
+    \draw[link, -latex] (n0) -- (n2);
     ...
     """
     return scene_tikz(placed_scene(thing, evidence, options), standalone)
@@ -107,18 +110,15 @@ def model_html(model: Any) -> str:
     is_tree = isinstance(model, JunctionTree)
     packed = model._packed if is_tree else model._snapshot()
     title = f"Junction tree of width {model.width}" if is_tree else repr(model).strip("<>")
-    arities = [(len(block.scopes), len(block.shape)) for block in packed.blocks]
-    most_edges = sum(count * max(arity, arity * (arity - 1) // 4) for count, arity in arities)
-    if (
-        0 < len(packed.cards) <= _NOTEBOOK_VARIABLES
-        and packed.factor_count <= _NOTEBOOK_FACTORS
-        and most_edges <= _NOTEBOOK_EDGES
-    ):
-        try:
+    if 0 < len(packed.cards) <= _NOTEBOOK_VARIABLES and _edge_count(packed) <= _NOTEBOOK_EDGES:
+        with suppress(TooLargeError):
             return f"<div><p>{html.escape(title)}</p>{scene_svg(scene_of(model), title=title)}</div>"
-        except TooLargeError:
-            pass
     return (model._grid(MAX_ROWS) if is_tree else _summary(packed.variables._declarations, title)).html()
+
+
+def _edge_count(packed: Packed) -> int:
+    """Return a bound on the edges in any view: a factor has one for each variable, or for each pair."""
+    return sum(len(b.scopes) * max(len(b.shape), math.comb(len(b.shape), 2)) for b in packed.blocks)
 
 
 def _summary(declarations: list[Any], title: str, limit: int = 10) -> Grid:

@@ -1,6 +1,7 @@
 """Charts of answers: marginals as bars, and the residuals of iterative methods."""
 
 from collections.abc import Mapping
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from ..core.errors import OptionError, TooLargeError
 from ..core.results import Assignment, Marginals
 from ..core.text import label
 from .marks import COLORS
-from .overlays import check_result
+from .overlays import check_result, evidence_text
 from .parts import Bar, text_width
 
 if TYPE_CHECKING:
@@ -30,36 +31,20 @@ def plot_marginals(results: Any, variables: Any = None, *, ax: "Axes | None" = N
     [0.55, 0.45, 0.4, 0.6]
     """
     series = _named(results, (Marginals,))
-    first = series[0][1] if variables is None else series[0][1].only(variables)
-    count = len(series) * int(
-        first._packed.cards[slice(None) if first._known is None else first._known].sum()
-    )
-    if count > MAX_BARS:
-        raise TooLargeError(
-            f"the plot would have {count:,} bars, and the limit is {MAX_BARS}; name some variables"
-        )
-    names = list(
-        first
-        if variables is None
-        else map(
-            first._packed.variables.name, dict.fromkeys(first._packed.variables.numbers(variables).tolist())
-        )
-    )
+    first = series[0][1]
     for _, result in series:
         check_result(first._packed, result)
-    ticks = [f"{label(name)} = {label(state)}" for name in names for state in first[name].states(name)]
-    rows = np.arange(len(ticks)) + 0.5 * np.repeat(
-        np.arange(len(names)), [len(first[name]) for name in names]
-    )
-    chances = [
-        [result[name][state] for name in names for state in first[name].states(name)] for _, result in series
-    ]
+    entries = _entries(first, variables, len(series))
+    ticks = [f"{label(name)} = {label(state)}" for name, state in entries]
+    chances = [[result[name][state] for name, state in entries] for _, result in series]
+    # Half a row is left empty between variables.
+    rows = np.cumsum([1.0 if i and entries[i - 1][0] == name else 1.5 for i, (name, _) in enumerate(entries)])
 
     from .fonts import literal_style
     from .painting import axes_for
 
     inches = 4.5 + max((text_width(tick, 10) for tick in ticks), default=0) / 72
-    ax = axes_for(ax, (inches, 1.1 + (0.09 + 0.15 * len(series)) * (len(ticks) + len(names) / 2)))
+    ax = axes_for(ax, (inches, 1.1 + (0.09 + 0.15 * len(series)) * rows[-1]))
     style, thickness = literal_style([*ticks, *(name for name, _ in series)]), 0.8 / len(series)
     for i, values in enumerate(chances):
         bars = ax.barh(rows - 0.4 + (i + 0.5) * thickness, values, thickness, color=_SERIES[i % len(_SERIES)])
@@ -69,11 +54,26 @@ def plot_marginals(results: Any, variables: Any = None, *, ax: "Axes | None" = N
         xlim=(0, 1.14),
         xticks=np.linspace(0, 1, 5),
         xlabel="probability",
-        ylim=(rows.max(initial=0) + 0.8, -0.8),
+        ylim=(rows[-1] + 0.8, rows[0] - 0.8),
     )
     ax.tick_params(axis="y", length=0)
     ax.spines["bottom"].set_bounds(0, 1)
     return _finish(ax, ax.containers[-len(series) :], series, style)
+
+
+def _entries(result: Marginals, variables: Any, copies: int) -> list[tuple[Any, Any]]:
+    """Return each (variable, state) to plot, in the order asked for."""
+    known = result._packed.variables
+    names = result if variables is None else map(known.name, known.numbers(variables).tolist())
+    every = ((name, state) for name in names for state in result[name].states(name))
+    entries = list(islice(every, MAX_BARS + 1))
+    if not entries:
+        raise OptionError("there are no variables to plot")
+    if copies * len(entries) > MAX_BARS:
+        raise TooLargeError(
+            f"the plot would have more than {MAX_BARS} bars; choose some with variables=[...]"
+        )
+    return entries
 
 
 def plot_convergence(results: Any, *, ax: "Axes | None" = None) -> "Axes":
@@ -117,18 +117,16 @@ def _named(results: Any, kinds: tuple[type, ...]) -> list[tuple[str, Any]]:
     is_one = isinstance(results, (Marginals, Assignment)) or not isinstance(results, (Mapping, list, tuple))
     results = [results] if is_one else results
     named = list(results.items()) if isinstance(results, Mapping) else [(None, result) for result in results]
-    if wrong := [type(result).__name__ for _, result in named if not isinstance(result, kinds)] or not named:
-        wanted, got = " or ".join(kind.__name__ for kind in kinds), wrong[0] if named else "nothing"  # type: ignore[index]
-        raise OptionError(f"expected {wanted}, such as infer or loopy_bp returns, not {got}")
-    return [
-        (
-            result._status()
-            if name is None
-            else label(name) + ("" if result.converged else " (NOT converged)"),
-            result,
-        )
-        for name, result in named
-    ]
+    if wrong := [type(r).__name__ for _, r in named if not isinstance(r, kinds)] if named else ["nothing"]:
+        wanted = " or ".join(kind.__name__ for kind in kinds)
+        raise OptionError(f"expected {wanted}, such as infer or loopy_bp returns, not {wrong[0]}")
+    return [(_legend(name, result), result) for name, result in named]
+
+
+def _legend(name: Any, result: Marginals | Assignment) -> str:
+    if name is not None:
+        return label(name) + ("" if result.converged else " (NOT converged)")
+    return result._status() + (f"\nevidence: {evidence_text(result._evidence)}" if result.evidence else "")
 
 
 def _finish(ax: "Axes", handles: Any, series: list[tuple[str, Any]], style: dict[str, Any]) -> "Axes":

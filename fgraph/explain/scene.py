@@ -208,7 +208,8 @@ def _build(
         if a == b or a not in texts or b not in texts:
             raise ModelError(f"the edge ({a!r}, {b!r}) must join two different nodes of the picture")
         ends, its_notes = frozenset((a, b)), (*notes.get((a, b), ()), *notes.get((b, a), ()))
-        edges.setdefault(ends, Edge(a, b, directed, ends in dashed, its_notes))
+        if edges.setdefault(ends, Edge(a, b, directed, ends in dashed, its_notes)).source != a and directed:
+            raise ModelError(f"the arcs between {a!r} and {b!r} make a cycle, which one arrow cannot show")
         check_size(len(nodes), len(edges), layout)
     return arrange(
         _matched(nodes),

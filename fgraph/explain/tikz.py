@@ -17,9 +17,9 @@ def scene_tikz(scene: Scene, standalone: bool = False) -> str:
     >>> from fgraph.explain.scene import bayesian_scene
     >>> print(scene_tikz(bayesian_scene(["a_1", "B"], [("a_1", "B")])))
     % In the preamble: ...
-    \node[variable, circle, minimum size=...pt] (n0) at (...) {a\_1};
+    \node[variable node, circle, minimum size=...pt] (n0) at (...) {a\_1};
     ...
-    \draw[edge, -latex] (n0) -- (n1);
+    \draw[link, -latex] (n0) -- (n1);
     \end{tikzpicture}
     """
     if max(scene.width, scene.height) > _LARGEST:
@@ -42,11 +42,11 @@ def _font(size: float) -> str:
 
 
 def _opening(scene: Scene, body: str) -> list[str]:
-    styles = [f"x=1pt, y=1pt, line width={STROKE * 0.8:.1f}pt, inner sep=0pt", "edge/.style={draw=fgline}"]
+    styles = [f"x=1pt, y=1pt, line width={STROKE * 0.8:.1f}pt, inner sep=0pt", "link/.style={draw=fgline}"]
     for kind in dict.fromkeys(node.kind for node in scene.nodes):
         fill, ink = node_colors(Node(None, kind, (), 0, 0, 0))
-        colors = f"draw=fgink, fill=fg{fill}, text=fg{ink}"
-        styles.append(f"{kind}/.style={{{colors}, align=center, {_font(font_size(kind))}}}")
+        look = f"draw=fgink, fill=fg{fill}, text=fg{ink}"
+        styles.append(f"{kind} node/.style={{{look}, align=center, {_font(font_size(kind))}}}")
     styles.append(f"note/.style={{{_font(font_size('factor'))}}}")
     options = ",\n  ".join(styles)
     used = (name for name in COLORS if f"fg{name}" in options + body)
@@ -59,7 +59,7 @@ def _at(point: Point) -> str:
 
 
 def _node(node: Node, name: str) -> list[str]:
-    options = [node.kind, *([f"fill=fg{node_colors(node)[0]}"] if node.shade else [])]
+    options = [f"{node.kind} node", *([f"fill=fg{node_colors(node)[0]}"] if node.shade else [])]
     if node.is_circle:
         options.append(f"circle, minimum size={node.width:.1f}pt")
     else:
@@ -71,7 +71,7 @@ def _node(node: Node, name: str) -> list[str]:
 
 
 def _edge(edge: Edge, scene: Scene) -> str:
-    options = "edge" + ", -latex" * edge.directed + ", dashed, draw=fgorange" * edge.dashed
+    options = "link" + ", -latex" * edge.directed + ", dashed, draw=fgorange" * edge.dashed
     ends = [scene.node(edge.source), scene.node(edge.target)]
     # An edge between named nodes follows them when they are moved, but TikZ ignores rounded corners.
     is_plain = all(node.is_circle or not node.radius for node in ends)

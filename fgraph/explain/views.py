@@ -88,6 +88,9 @@ def scene_of(thing: Any, evidence: Any = None, **options: Unpack[PictureOptions]
     shown = _shown(packed, options.get("variables"), placing["layout"])
     if len(shown) < len(packed.cards):
         captions.append(f"{len(shown):,} of {len(packed.cards):,} variables")
+        if isinstance(places := placing["positions"], Mapping):  # they may be for the whole model
+            kept = {None, *shown}
+            placing["positions"] = {k: p for k, p in places.items() if packed.variables.find(k) in kept}
     placing.update(overlays.variable_overlays(packed, shown, observed, result))
     placing["caption"] = "; ".join(filter(None, captions))
     if isinstance(thing, MessageTrace):
@@ -141,7 +144,8 @@ def _shown(packed: Packed, variables: Any, layout: str) -> list[int]:
 
 def _scopes(packed: Packed, shown: list[int], whole: bool, layout: str) -> dict[int, list[int]]:
     """Return by factor the scopes that lie wholly among the shown variables, or else the parts that do."""
-    inside, found, first = np.zeros(len(packed.cards), bool), {}, 0
+    found: dict[int, list[int]] = {}
+    inside, first = np.zeros(len(packed.cards), bool), 0
     inside[shown] = True
     for block in packed.blocks:
         visible = inside[block.scopes]

@@ -68,7 +68,7 @@ def arrange(
     graph = Graph(np.array([(n.width, n.height) for n in nodes]), pairs, labels, 18 if in_halves else 30)
     directed = downhill or any(edge.directed for edge in edges)
     if positions is not None:
-        found = Layout(_at_positions(graph, nodes, _read_positions(positions, number)))
+        found = Layout(_at_positions(graph, _read_positions(positions, number)))
     else:
         found = choose_layout(graph, nodes, layout, directed, [number[key] for key in roots])
     return _framed(*_connect(nodes, edges, graph, found), caption)
@@ -92,15 +92,13 @@ def _read_positions(positions: Mapping[Key, Any], number: dict[Key, int]) -> Pla
     return {number[key]: place for place, key in owners.items()}
 
 
-def _at_positions(graph: Graph, nodes: Sequence[Node], places: Places) -> Floats:
+def _at_positions(graph: Graph, places: Places) -> Floats:
     points = fill_in(graph, places)
-    centres = spread(graph, points)
-    if np.ptp(centres) > 1e5:
-        raise OptionError(
-            "some positions are so close, compared with the rest, that the nodes cannot be seen"
-        )
-    # Positions from another scene are roomy enough already, and must not move.
-    return points if np.ptp(centres) <= np.ptp(points) <= 4 * np.ptp(centres) else centres
+    roomy, tight = spread(graph, points), spread(replace(graph, length=10, gap=4), points)
+    least, given, wanted = (np.ptp(each, axis=0).max() for each in (tight, points, roomy))
+    if wanted > 1e5:
+        raise OptionError("some positions are so much closer than the rest that no node could be seen")
+    return points if least <= given <= 4 * wanted else roomy  # those from another scene must not move
 
 
 def _connect(

@@ -31,7 +31,7 @@ class Graph:
     @cached_property
     def reach(self) -> Floats:
         """The room that is enough for any edge."""
-        return np.max([(self.length, self.length), *(self.span(*pair) for pair in self.labels)], axis=0)
+        return np.max([np.full(2, self.length), *(self.span(*pair) for pair in self.labels)], axis=0)
 
     def __len__(self) -> int:
         return len(self.sizes)

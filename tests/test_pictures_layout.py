@@ -137,7 +137,7 @@ def test_a_hidden_markov_model_is_a_row_above_its_observations():
 def test_a_long_chain_is_folded():
     scene = scene_of(nx.path_graph(60))
     assert_tidy(scene)
-    assert scene.width < 4 * scene.height
+    assert scene.width < 6 * scene.height
 
 
 def test_own_positions_keep_their_shape_and_edges_bend_round_nodes():

@@ -92,6 +92,12 @@ def result_caption(result: Marginals | Assignment | None) -> str:
     return "most probable states" if result.exact else result._status()
 
 
+def message_caption(trace: MessageTrace | JunctionTreeTrace, normalize: bool) -> str:
+    """Say which convention the messages follow, and what their colours mean."""
+    scaling, operation = "normalised" if normalize else "raw", "max" if trace.maximize else "sum"
+    return f"{scaling} {operation}-product messages: blue inward, orange outward"
+
+
 def message_notes(trace: MessageTrace | JunctionTreeTrace, normalize: bool) -> dict[Pair, list[Note]]:
     """Return each message as a note on its edge. In a junction tree, both go beside the outer clique."""
     factor_keys = {node: FactorKey(i) for i, node in enumerate(trace.factors)}

@@ -6,7 +6,8 @@ from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
-from ..core.errors import ModelError, OptionError
+from ..core.errors import ModelError, OptionError, TooLargeError
+from ..core.evidence import Evidence
 from ..core.model import Model, pack
 from ..core.packing import Packed
 from ..core.results import Assignment, Marginals
@@ -16,7 +17,7 @@ from ..inference.exact.junction_tree import JunctionTree
 from ..models.bayesian import BayesianNetwork
 from ..models.markov import MarkovNetwork
 from . import overlays
-from .layout import check_size
+from .layout import MAX_NODES, UNPLACED, check_size
 from .parts import Scene
 from .scene import (
     CliqueKey,
@@ -57,45 +58,41 @@ def scene_of(thing: Any, evidence: Any = None, **options: Unpack[PictureOptions]
         )
     if hasattr(thing, "is_directed"):
         return _networkx_scene(thing, evidence, options)
-    packed, result = _packed(thing), options.get("result")
-    if result is None and isinstance(evidence, (Marginals, Assignment)):
+    packed = _packed(thing)
+    observed, result = _what_is_known(thing, packed, evidence, options.get("result"))
+    view, variables = _view(thing, packed, options.get("view")), options.get("variables")
+    extras: SceneOptions = {"layout": options.get("layout", "auto"), "positions": options.get("positions")}
+    _remark(extras, overlays.result_caption(result))
+    if isinstance(thing, (MessageTrace, JunctionTreeTrace)):
+        extras["notes"] = overlays.message_notes(thing, options.get("normalize", False))
+        _remark(extras, overlays.message_caption(thing, options.get("normalize", False)))
+    if view == "junction-tree":
+        if result is not None or variables is not None:
+            raise OptionError("a junction tree's nodes are cliques, so it takes no result or variables")
+        _remark(extras, f"evidence: {overlays.evidence_text(observed)}" if observed.given else "")
+        return _tree_scene(thing, packed, extras)
+    shown = _shown(packed, variables, extras)
+    extras.update(overlays.variable_overlays(packed, shown, observed, result))
+    if isinstance(thing, MessageTrace):
+        return _message_scene(thing, shown, options.get("factor_names"), extras)
+    return _model_scene(packed, view, shown, options.get("factor_names"), extras)
+
+
+def _what_is_known(thing: Any, packed: Packed, evidence: Any, result: Any) -> tuple[Evidence, Any]:
+    """Return the evidence and the result, wherever among the arguments they were given."""
+    answers = (Marginals, Assignment)
+    if result is None and isinstance(evidence, answers):
         result, evidence = evidence, None
-    if result is None and isinstance(thing, (Marginals, Assignment)):
+    if result is None and isinstance(thing, answers):
         result = thing
     if result is not None:
         overlays.check_result(packed, result)
-    given = [
-        evidence,
-        *(each.evidence for each in (result, thing) if isinstance(each, (Trace, Marginals, Assignment))),
-    ]
-    observed, view = overlays.shared_evidence(packed, given), _view(thing, packed, options.get("view"))
-    placing: SceneOptions = {"layout": options.get("layout", "auto"), "positions": options.get("positions")}
-    captions = [overlays.result_caption(result)]
-    if isinstance(thing, (MessageTrace, JunctionTreeTrace)):
-        placing["notes"] = overlays.message_notes(thing, options.get("normalize", False))
-        kind = "normalised" if options.get("normalize") else "raw"
-        captions.append(
-            f"{kind} {'max' if thing.maximize else 'sum'}-product messages: blue inward, orange outward"
-        )
-    if view == "junction-tree":
-        if result is not None or options.get("variables") is not None:
-            raise OptionError(
-                "a junction tree has no node for each variable, so it takes no result or variables"
-            )
-        captions.append(f"evidence: {overlays.evidence_text(observed)}" if observed.given else "")
-        placing["caption"] = "; ".join(filter(None, captions))
-        return _tree_scene(thing, packed, placing)
-    shown = _shown(packed, options.get("variables"), placing["layout"])
-    if len(shown) < len(packed.cards):
-        captions.append(f"{len(shown):,} of {len(packed.cards):,} variables")
-        if isinstance(places := placing["positions"], Mapping):  # they may be for the whole model
-            kept = {None, *shown}
-            placing["positions"] = {k: p for k, p in places.items() if packed.variables.find(k) in kept}
-    placing.update(overlays.variable_overlays(packed, shown, observed, result))
-    placing["caption"] = "; ".join(filter(None, captions))
-    if isinstance(thing, MessageTrace):
-        return _message_scene(thing, shown, options.get("factor_names"), placing)
-    return _model_scene(packed, view, shown, options.get("factor_names"), placing)
+    brought = [each.evidence for each in (result, thing) if isinstance(each, (Trace, *answers))]
+    return overlays.shared_evidence(packed, [evidence, *brought]), result
+
+
+def _remark(options: SceneOptions, text: str) -> None:
+    options["caption"] = "; ".join(filter(None, (options.get("caption"), text)))
 
 
 def _packed(thing: Any) -> Packed:
@@ -134,11 +131,16 @@ def _is_network(packed: Packed) -> bool:
     return len(packed.cards) == packed.factor_count and bool(packed.conditional.all())
 
 
-def _shown(packed: Packed, variables: Any, layout: str) -> list[int]:
-    numbers = (
-        np.arange(len(packed.cards)) if variables is None else np.unique(packed.variables.numbers(variables))
-    )
-    check_size(len(numbers), layout=layout)
+def _shown(packed: Packed, variables: Any, options: SceneOptions) -> list[int]:
+    """Return the variables to draw. For a part, say so, and drop the positions of the others."""
+    known = packed.variables
+    numbers = np.arange(len(known)) if variables is None else np.unique(known.numbers(variables))
+    check_size(len(numbers), layout=options["layout"])
+    if len(numbers) < len(known):
+        _remark(options, f"{len(numbers):,} of {len(known):,} variables")
+        if isinstance(places := options["positions"], Mapping):
+            kept = {None, *numbers.tolist()}
+            options["positions"] = {key: place for key, place in places.items() if known.find(key) in kept}
     return numbers.tolist()
 
 
@@ -197,7 +199,11 @@ def _message_scene(trace: MessageTrace, shown: list[int], named: bool | None, op
 
 def _tree_scene(thing: Any, packed: Packed, options: SceneOptions) -> Scene:
     if not isinstance(thing, (JunctionTree, JunctionTreeTrace)):
-        check_size(len(packed.cards) // 4, layout=options["layout"])  # hopeless, so do not triangulate
+        if len(packed.cards) > 4 * MAX_NODES and options["layout"] != UNPLACED:  # triangulating takes time
+            raise TooLargeError(
+                f"{len(packed.cards):,} variables are too many for a picture of their junction tree; "
+                f"the limit is {MAX_NODES} nodes"
+            )
         thing = JunctionTree(thing if isinstance(thing, Model) else packed)
     if isinstance(options["positions"], Mapping):  # users know a clique by its variables
         keys = {frozenset(clique): CliqueKey(i) for i, clique in enumerate(thing.cliques)}

@@ -59,9 +59,9 @@ def _suits_grid(graph: Graph, places: Places, directed: bool) -> bool:
 
 def _folded(places: Places) -> Places:
     """Wind a long chain to and fro, so that it is not a thin strip."""
-    if len(places) <= 16 or any(y for _, y in places.values()):
+    width = max(16, round(1.5 * len(places) ** 0.5))
+    if len(places) <= width or any(y for _, y in places.values()):
         return places
-    width = max(10, round(1.5 * len(places) ** 0.5))
     cells = {node: divmod(x, width) for node, (x, _) in places.items()}
     return {node: (width - 1 - x if row % 2 else x, -row) for node, (row, x) in cells.items()}
 

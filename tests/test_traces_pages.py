@@ -173,16 +173,15 @@ def test_a_standalone_document_compiles(tmp_path):
     trace = fg.infer(fg.examples.misconception(), trace=True).trace
     text = compiled(tmp_path, trace.to_latex(standalone=True))
     assert all(number in text for number in ["5000500", "1300130", "7201840"])
+    assert "C1: A, B, D" in text  # a label in the picture of the tree
+    assert "tikzpicture" not in trace.to_latex(pictures=False)
 
 
 def test_fragments_with_awkward_names_compile_together(tmp_path):
     fragments = [trace.to_latex(normalized=True, max_steps=8) for trace in awkward_traces()]
-    preamble = "".join(re.findall(r"\\usepackage\S*\}", fragments[0].splitlines()[0]))
-    body = "\n".join(fragments)
-    text = compiled(
-        tmp_path,
-        rf"\documentclass{{article}}{preamble}\usepackage{{lmodern}}\begin{{document}}{body}\end{{document}}",
-    )
+    preamble = re.findall("%   (.*)", fragments[0].partition("providecommand")[0])
+    lines = [r"\documentclass{article}", *preamble, r"\begin{document}", *fragments, r"\end{document}"]
+    text = compiled(tmp_path, "\n".join(lines))
     assert all(name in text for name in AWKWARD[:5])
 
 

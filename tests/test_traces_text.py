@@ -67,7 +67,7 @@ def test_calibrated_beliefs_of_koller_and_friedman_are_printed():
 def test_elimination_table_of_koller_and_friedman_is_printed(order, involved, width):
     model = fg.examples.extended_student()
     text = str(fg.variable_elimination(model, variables=["J"], order=list(order), trace=True).trace)
-    rows = table_after(text, "7 steps")
+    rows = [row for row in table_after(text, "7 steps") if row["step"]]  # a long cell takes a second line
     assert "".join(row["variable eliminated"] for row in rows) == order
     assert ["".join(sorted(row["variables involved"].split(", "))) for row in rows] == involved.split()
     assert f"induced width is {width}." in " ".join(text.split())
@@ -148,11 +148,12 @@ def test_loopy_says_when_it_did_not_converge():
 
 def test_long_traces_say_what_they_leave_out():
     trace = fg.sum_product(chain(101), trace=True).trace  # 200 edges
-    short, full = trace.to_text(max_steps=8), trace.to_text(full=True)
+    short, full = str(trace), trace.to_text(full=True)
     numbers = [int(n) for n in re.findall(r"Message (\d+)", short)]
     assert numbers == [1, 2, 3, 4, 5, 6, 199, 200, 201, 202, 203, 204, 205, 206, 399, 400]
     assert short.count("192 messages are left out here") == 2 and "93 beliefs are left out" in short
     assert "full=True" in short and "full=True" not in full and full.count("Message ") == 400
+    assert trace.to_text(max_steps=50).count("Message ") == 100
     rows = fg.infer(fg.examples.misconception(), trace=True).trace.to_text(max_rows=3)
     assert "... and 5 more rows (full=True)" in rows
 
@@ -181,6 +182,15 @@ def test_names_stay_as_they_are():
     for trace in awkward_traces(names):
         text = str(trace)
         assert all(name in text for name in names)
+
+
+def test_evidence_on_an_array_is_listed():
+    g = fg.FactorGraph()
+    x = g.add_variables("x", shape=(3,), states=2)
+    g.add_factors([x[1:], x[:-1]], fg.Potts(1.0))
+    text = str(fg.sum_product(g, {x[1:]: [0, 1], x[0]: fg.Likelihood([1, 3])}, trace=True).trace)
+    assert "Evidence: x[1], x[2] (observed), x[0] (Likelihood)" in text
+    assert column(text, "μ_{λ_{x[0]}→x[0]}(x[0]) =") == [1, 3]
 
 
 def test_bad_options_are_named():
@@ -219,7 +229,7 @@ def test_command(capsys, arguments, expected):
         ("a.txt", "Junction tree"),
         ("a.HTML", "<!DOCTYPE"),
         ("a.tex", "% !TEX"),
-        ("a.tex --fragment", "% Needs"),
+        ("a.tex --fragment", "% In the preamble"),
     ],
 )
 def test_command_writes_files(tmp_path, arguments, start):

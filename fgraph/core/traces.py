@@ -19,7 +19,11 @@ from .variables import Name, State
 
 @dataclass(frozen=True, eq=False)
 class FactorNode:
-    """A factor with a name: one of the model's, one that stands for evidence, or one made by elimination."""
+    """A factor with a name: one of the model's, one that stands for evidence, or one made by elimination.
+
+    >>> fg.sum_product(fg.examples.burglary(), {"J": 1}, trace=True).trace.factors[-2:]
+    [P(M | A), δ(J=1)]
+    """
 
     name: str
     table: Factor
@@ -82,7 +86,12 @@ class Trace:
 
 
 class Message(NamedTuple):
-    """One message. Each end is a variable's name or a `FactorNode`; in a junction tree, a clique's number."""
+    """One message. Each end is a variable's name or a `FactorNode`; in a junction tree, a clique's number.
+
+    >>> last = fg.sum_product(fg.examples.burglary(), trace=True).trace.messages[-1]
+    >>> last.source, last.target, last.inward
+    (P(M | A), 'M', False)
+    """
 
     source: Any
     target: Any
@@ -91,7 +100,11 @@ class Message(NamedTuple):
 
 
 class Choice(NamedTuple):
-    """One step of backtracking: the best states for some variables, given those chosen before."""
+    """One step of backtracking: the best states for some variables, given those chosen before.
+
+    >>> fg.max_product(fg.examples.burglary(), {"J": 1, "M": 1}, trace=True).trace.backtracking[1]
+    Choice(factor=P(A | B, E), given={'B': 0}, chosen={'E': 0, 'A': 1})
+    """
 
     factor: FactorNode | None  # None at a root, whose state maximises its max-marginal
     given: dict[Name, State]
@@ -144,7 +157,11 @@ class MessageTrace(_Passing):
 
 
 class EliminationStep(NamedTuple):
-    """One row of Koller and Friedman's table."""
+    """One row of Koller and Friedman's table.
+
+    >>> fg.variable_elimination(fg.examples.misconception(), order=["A"], trace=True).trace.steps[0]
+    EliminationStep(variable='A', used=(f1, f4), involved=('A', 'B', 'D'), new=τ1, entries=8)
+    """
 
     variable: Name
     used: tuple[FactorNode, ...]

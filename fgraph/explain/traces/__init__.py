@@ -6,7 +6,8 @@ and a line in `LESSONS`.
 """
 
 from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from ...core.errors import OptionError
 from ...core.text import listing
@@ -30,12 +31,22 @@ LESSONS: dict[type, Callable[[Any, View], Lesson]] = {
 }
 
 
+class _Limits(NamedTuple):
+    variables: int  # the most in a model that counts as small
+    small: View
+    large: View
+
+
+_IN_PRINT = _Limits(30, View(max_steps=40, max_rows=32), View(max_steps=8, max_rows=8))
+_ON_A_PAGE = _Limits(60, View(max_steps=100, max_rows=32), View(max_steps=24, max_rows=16))
+
+
 def trace_text(trace: Trace, **options: Any) -> str:
     """Return every step as text, with its formula and the arithmetic for each number.
 
     - `normalized=True` scales each message to sum to 1. By default they are raw, as in the books.
-    - `max_steps` (40) limits the steps of each kind, and `max_rows` (32) the rows of each table. Whatever
-      is left out is said in its place.
+    - `max_steps` limits the steps of each kind, and `max_rows` the rows of each table of numbers. They are
+      40 and 32, or 8 and 8 for a model of more than 30 variables. Whatever is left out is said in its place.
     - `full=True` lifts those limits.
 
     >>> g = fg.FactorGraph()
@@ -58,13 +69,13 @@ def trace_text(trace: Trace, **options: Any) -> str:
 def trace_html(trace: Trace, **options: Any) -> str:
     """Return one page that steps through the trace, offline. The options are those of `trace_text`.
 
-    A page shows one step at a time, so `max_steps` is 100 here.
+    A page shows one step at a time, so its limits are 100 steps and 32 rows, or 24 and 16 beyond 60 variables.
 
     >>> page = trace_html(fg.infer(fg.examples.asia(), trace=True).trace)
     >>> (folder / "asia.html").write_text(page, encoding="utf-8") > 0
     True
     """
-    return write_html(_lesson(trace, {"max_steps": 100, **options}))
+    return write_html(_lesson(trace, options, _ON_A_PAGE))
 
 
 def trace_in_notebook(trace: Trace, **options: Any) -> str:
@@ -73,7 +84,7 @@ def trace_in_notebook(trace: Trace, **options: Any) -> str:
     >>> trace_in_notebook(fg.sum_product(fg.examples.burglary(), trace=True).trace)[:27]
     '<iframe title="Sum-product"'
     """
-    lesson = _lesson(trace, options)
+    lesson = _lesson(trace, options, _ON_A_PAGE)
     return in_frame(write_html(lesson), lesson.title)
 
 
@@ -89,7 +100,7 @@ def trace_latex(trace: Trace, *, standalone: bool = False, pictures: bool = True
     return write_latex(_lesson(trace, options), standalone, pictures)
 
 
-def _lesson(trace: Trace, options: dict[str, Any]) -> Lesson:
+def _lesson(trace: Trace, options: dict[str, Any], limits: _Limits = _IN_PRINT) -> Lesson:
     if type(trace) not in LESSONS:
         raise OptionError(
             f"expected a trace, not a {type(trace).__name__}; run with trace=True and pass the result's .trace"
@@ -98,4 +109,5 @@ def _lesson(trace: Trace, options: dict[str, Any]) -> Lesson:
         raise OptionError(
             f"there is no option {unknown[0]!r}; the options are {listing(View.__annotations__)}"
         )
-    return LESSONS[type(trace)](trace, View(**options))
+    view = limits.small if len(trace._packed.cards) <= limits.variables else limits.large
+    return LESSONS[type(trace)](trace, replace(view, **options))

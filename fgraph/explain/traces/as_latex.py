@@ -3,22 +3,23 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from ...core.text import width
-from ..latex import document, escape
+from ..latex import document, escape, font_lines
+from ..tikz import scene_tikz
 from .notation import Math, Part, Probability, Sub, Text, plain
-from .steps import Lesson, Step, Table
+from .steps import Lesson, Light, Step, Table
 
-PACKAGES = ("booktabs", "graphicx", "tikz")
-COLUMNS, LINES = 92, 36  # roughly the characters across a page, and the lines in one piece of a table
+PACKAGES = r"\usepackage{booktabs,graphicx,tikz}"
+COLUMNS, LINES = 92, 32  # roughly the characters across a page, and the lines in one piece of a table
 
-_MACROS = r"""% Needs \usepackage{amsmath,booktabs,graphicx,tikz} and \usepackage[T1]{fontenc}.
-\providecommand{\fgfit}[2][\linewidth]{\resizebox{\ifdim\width>#1 #1\else\width\fi}{!}{#2}}
-\providecommand{\fgstep}[1]{\par\addvspace{\bigskipamount}\pagebreak[2]\noindent\textbf{\boldmath#1}\par\nopagebreak}
-\providecommand{\fgformula}[1]{\par\nopagebreak\smallskip{\lineskiplimit=2pt \lineskip=3pt
+_MACROS = r"""\providecommand{\fgfit}[2][\linewidth]{\resizebox{\ifdim\width>#1 #1\else\width\fi}{!}{#2}}
+\providecommand{\fgstep}[1]{\par\addpenalty{-100}\addvspace{\bigskipamount}\noindent\textbf{\boldmath#1}\par\nopagebreak}
+\providecommand{\fgformula}[1]{\par\nopagebreak\smallskip{\lineskiplimit=2pt \lineskip=3pt \interlinepenalty=9000
   \leftskip=3em \noindent\hspace*{-2em}$\displaystyle#1$\par}\nopagebreak}"""
 
-# A line may break at a space between terms and after a comma; TeX itself allows it after + and =.
+# A line may break at a space between terms or, less gladly, after a comma; TeX itself allows it after + and =.
 _SYMBOLS = {
     "Σ": r"\sum",
     "Π": r"\prod",
@@ -26,7 +27,7 @@ _SYMBOLS = {
     "argmax": r"\operatorname*{arg\,max}",
     "ln ": r"\ln ",
     " | ": r"\mid ",
-    ", ": r",\allowbreak ",
+    ", ": r",\penalty300 ",
     "–": r"\text{--}",
     "~": r"{\sim}",
     "{": r"\{",
@@ -52,8 +53,10 @@ def write_latex(lesson: Lesson, standalone: bool, pictures: bool) -> str:
         lines.append(f"\n\\subsection*{{{escape(heading)}}}")
         lines += [line for step in steps for line in _step(step, pictures)]
     body = "\n".join([*lines, r"\par\endgroup"])
-    preamble = [r"\usepackage[a4paper,margin=2.2cm]{geometry}", rf"\usepackage{{{','.join(PACKAGES)}}}"]
-    return document(body, preamble) if standalone else body + "\n"
+    if standalone:
+        return document(body, [r"\usepackage[a4paper,margin=2.2cm]{geometry}", PACKAGES])
+    needs = [r"\usepackage{amsmath}", PACKAGES, *font_lines(body)]
+    return "\n%   ".join(["% In the preamble:", *needs]) + f"\n{body}\n"
 
 
 def _step(step: Step, pictures: bool) -> Iterator[str]:
@@ -61,10 +64,34 @@ def _step(step: Step, pictures: bool) -> Iterator[str]:
     if step.text:
         yield _text(step.text)
     yield from (rf"\fgformula{{{_math(formula)}}}" for formula in step.formulas)
+    if pictures and step.light and step.light.in_print:
+        yield _picture(step.light)
     if step.tables:  # they flow like the words of a paragraph
-        yield r"\par\smallskip{\small\lineskip=8pt"
+        yield r"\par\nopagebreak\smallskip{\small\lineskip=8pt"
         yield from (rf"\fgfit{{{piece}}}\hskip2em" for table in step.tables for piece in _table(table))
         yield r"\par}"
+
+
+def _picture(light: Light) -> str:
+    """Paper has no fading, so edges that are not there yet, or no longer matter, are left out."""
+    scene = light.diagram.scene
+    absent = {
+        frozenset(light.diagram.path(*link))
+        for link, mark in light.edges.items()
+        if mark in ("hidden", "faded")
+    }
+    scene = replace(
+        scene, edges=tuple(e for e in scene.edges if frozenset((e.source, e.target)) not in absent)
+    )
+    tikz = scene_tikz(scene).strip()
+    for symbol in light.diagram.symbols.values():
+        label, typeset = f"{{{escape(plain(symbol))}}};", f"{{${_math(symbol)}$}};"
+        tikz = "\n".join(
+            s.replace(label, typeset) if "factor" in s.partition("]")[0] else s for s in tikz.split("\n")
+        )
+    widest = min(1.0, 0.8 * scene.width / 470, 0.9 * scene.width / scene.height)  # as parts of the line
+    fitted = f"\\fgfit[{widest:.2f}\\linewidth]{{%\n{tikz}}}"
+    return rf"\par\nopagebreak\medskip{{\centering{fitted}\par}}\allowbreak\medskip"
 
 
 def _table(table: Table) -> Iterator[str]:
@@ -77,10 +104,10 @@ def _table(table: Table) -> Iterator[str]:
         return " & ".join(rf"\textbf{{\boldmath {text}}}" if bold else text for text in texts) + r" \\"
 
     pieces: list[list[str]] = [[]]
-    used = 0
+    used, tallest = 0, LINES // 2 if 2 * sum(size + 3 for size in room) < COLUMNS else LINES  # two abreast
     for i, (row, sizes) in enumerate(zip(table.rows, lengths[1:])):
         height = max(math.ceil(1.2 * size / limit) if size > limit else 1 for size, limit in zip(sizes, room))
-        if used and used + height > LINES:
+        if used and used + height > tallest:
             pieces, used = [*pieces, []], 0
         pieces[-1].append(line(row, i == table.marked))
         used += height
@@ -130,7 +157,7 @@ def _math(part: Part, longest: float = 36) -> str:
     if isinstance(part, str):
         return r"\,\allowbreak " if part == " " else _TOKENS.sub(_symbol, part)
     if isinstance(part, Sub):
-        below = _math(part.below, math.inf).replace(r"\allowbreak ", "")
+        below = _math(part.below, math.inf).replace(r"\penalty300 ", "")
         latex = f"{_math(part.base)}_{{{below}}}"
     elif part.italic and re.fullmatch("[A-Za-z]", part.text):
         latex = part.text

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
 from ...core.text import Grid, width
-from .notation import plain
+from .notation import Math, Text, plain
 from .steps import Lesson, Step, Table
 
 COLUMNS = 100
@@ -19,7 +19,7 @@ def write_text(lesson: Lesson) -> str:
 
 
 def _step(step: Step) -> str:
-    lines = textwrap.wrap(plain(step.text), COLUMNS, break_long_words=False, break_on_hyphens=False)
+    lines = _wrapped(step.text, COLUMNS)
     lines += map(plain, step.formulas)
     for row in _side_by_side(step.tables):
         lines += ["", *row] if lines else row
@@ -27,11 +27,24 @@ def _step(step: Step) -> str:
 
 
 def _table(table: Table) -> list[str]:
-    rows = [[*map(plain, row)] for row in table.rows]
+    rows = [line for row in table.rows for line in _lines(row)]
     lines = Grid([*map(plain, table.header)], rows, plain(table.title)).text().split("\n")
     if table.marked is not None:
         lines[table.marked - len(rows)] += "  ← chosen"
     return [*lines, table.note] if table.note else lines
+
+
+def _lines(row: Sequence[Text]) -> Iterator[Sequence[str]]:
+    """Fold a long list of names, so that it does not push the later columns off the screen."""
+    cells = [
+        _wrapped(cell, COLUMNS // 3) if isinstance(cell, Math) and i < len(row) - 1 else [plain(cell)]
+        for i, cell in enumerate(row)
+    ]
+    return zip_longest(*cells, fillvalue="")
+
+
+def _wrapped(text: Text, columns: int) -> list[str]:
+    return textwrap.wrap(plain(text), columns, break_long_words=False, break_on_hyphens=False)
 
 
 def _side_by_side(tables: Sequence[Table]) -> Iterator[list[str]]:

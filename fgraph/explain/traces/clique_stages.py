@@ -59,7 +59,7 @@ class Stages:
         self.graph = variable_diagram(trace, trace.moral_edges, list(self.fill))
 
     def edges(self, links: Any) -> Math:
-        return joined((Math(variable(a), "–", variable(b)) for a, b in links), limit=self.view.row_limit)
+        return joined((Math(variable(a), "–", variable(b)) for a, b in links), limit=self.view.list_limit)
 
     def moral_graph(self) -> list[Step]:
         edges, packed = self.trace.moral_edges, self.trace._packed
@@ -79,7 +79,7 @@ class Stages:
         for a, b in edges:
             around[a].append(b)
             around[b].append(a)
-        rows: Any = ([variable(a), variables(b, limit=self.view.row_limit)] for a, b in around.items())
+        rows: Any = ([variable(a), variables(b, limit=self.view.list_limit)] for a, b in around.items())
         table = self.view.table(["variable", "neighbours"], rows, len(around))
         return [Step(f"The moral graph has {counted(len(edges), 'edge')}", text, (), [table], light)]
 

@@ -43,7 +43,7 @@ class _Steps:
         return self.names.term(node, self.trace.observed)
 
     def summary(self) -> Step:
-        steps, limit = self.trace.steps, self.view.row_limit
+        steps, limit = self.trace.steps, self.view.list_limit
         header = [
             "step",
             "variable eliminated",

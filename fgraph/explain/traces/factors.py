@@ -95,33 +95,35 @@ def _no_picture(light: Light | None) -> list[str | Math]:
 
 def evidence_line(view: View, trace: Trace) -> Text:
     """Say what was observed."""
+    known = trace._packed.variables
 
     def one(name: Any, seen: Any) -> Math:
-        if isinstance(seen, (Likelihood, Jeffrey)):
-            return Math(variable(name), Word(f" ({type(seen).__name__})"))
-        if trace._packed.variables.array(name) is not None:
-            return Math(Word(f"the states of {name!r}"))
+        array, soft = known.array(name), isinstance(seen, (Likelihood, Jeffrey))
+        if soft or array is not None:
+            names = [name] if array is None else map(known.name, map(int, array.numbers.flat))
+            kind = type(seen).__name__ if soft else "observed"
+            return Math(variables(names, limit=8), Word(f" ({kind})"))
         return variables([name], {name: seen})
 
     if not trace.evidence:
         return "No evidence"
-    return ["Evidence: ", joined((one(*item) for item in trace.evidence.items()), limit=view.row_limit)]
+    return ["Evidence: ", joined((one(*item) for item in trace.evidence.items()), limit=view.list_limit)]
 
 
 def total_step(
     view: View, trace: Trace, parts: Sequence[Term], total: Factor, maximize: bool = False
 ) -> Step:
     """Show Z, or the best weight, as a product with one term for each independent part of the model."""
-    base, shown = "max" if maximize else "Σ", list(islice(parts, view.row_limit and view.row_limit + 1))
+    base, shown = "max" if maximize else "Σ", list(islice(parts, view.list_limit and view.list_limit + 1))
     sums = [Math(operator(base, part.scope), part.math) for part in shown]
     if len(parts) > 1:
         sums = [Math("(", s, ")") if part.scope else s for s, part in zip(sums, shown)]
     sides: list[Part] = [Word("best weight") if maximize else "Z"]
-    sides += [joined(sums, " ", view.row_limit)] if sums else []
+    sides += [joined(sums, " ", view.list_limit)] if sums else []
     tables = [part.table for part in shown if part.table is not None]
     if len(parts) > 1 and len(tables) == len(shown):
         totals = ((table.max_out if maximize else table.sum_out)(*table.scope) for table in tables)
-        sides.append(joined(map(entry, totals), "·", view.row_limit))
+        sides.append(joined(map(entry, totals), "·", view.list_limit))
     log_total = Math(
         "ln ", Word("best weight") if maximize else "Z", f" = {float(total.log_values) + 0:.10g}"
     )

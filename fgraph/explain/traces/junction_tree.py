@@ -139,7 +139,7 @@ class _Steps:
     def result(self) -> list[Step]:
         trace, light = self.trace, whole(self.diagram, False)
         constants = [self.names.term(node) for node in trace.factors if not node.scope]
-        roots = self.roots[: self.view.row_limit and self.view.row_limit + 1]
+        roots = self.roots[: self.view.list_limit and self.view.list_limit + 1]
         total = total_step(
             self.view, trace, [*map(self.beta, roots), *constants], trace.total, trace.maximize
         )

@@ -73,7 +73,7 @@ def _rules(maximize: bool) -> list[Math]:
 
 def _beliefs(view: View, sweep: Sweep) -> Table:
     """Give each variable a row. Its states head the columns if all have the same, and otherwise join the cells."""
-    shown = list(islice(sweep.beliefs.items(), view.row_limit))
+    shown = list(islice(sweep.beliefs.items(), view.list_limit))
     kinds = {belief.states(name) for name, belief in shown}
     columns = max(map(len, kinds), default=0)
     if columns > MAX_COLUMNS:

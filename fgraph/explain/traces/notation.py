@@ -48,7 +48,15 @@ Text = str | Math | Probability | Sequence[str | Math]  # here a plain string is
 
 def variable(name: Name) -> Math:
     """A variable that is only a number, as in a UAI file, reads x3, so that it cannot pass for a state."""
-    return Math(Sub("x", str(name)) if type(name) is int and name >= 0 else Word(label(name), italic=True))
+    if type(name) is int and name >= 0:
+        return Math(Sub("x", str(name)))
+    text = label(name)
+    split = text.rfind("[") if isinstance(name, tuple) and text.endswith("]") else 0  # an index stays upright
+    return (
+        Math(Word(text[:split], italic=True), Word(text[split:]))
+        if split > 0
+        else Math(Word(text, italic=True))
+    )
 
 
 def joined(parts: Iterable[Part], between: str = ", ", limit: int | None = None) -> Math:

@@ -103,8 +103,13 @@ class View:
 
     @property
     def row_limit(self) -> int | None:
-        """The most rows in a table, and the most items in a list."""
+        """The most rows in a table of numbers."""
         return None if self.full else self.max_rows
+
+    @property
+    def list_limit(self) -> int | None:
+        """The most items in a list or an overview. There are few of those, so they may be longer."""
+        return None if self.full else max(self.max_rows, 40)
 
     @property
     def step_limit(self) -> int | None:
@@ -126,14 +131,15 @@ class View:
         rows: Iterable[Sequence[Text]],
         count: int | None,
         title: Text = "",
+        of_numbers: bool = False,
     ) -> Table:
         """Take the first of `count` rows; None if counting them would be slow. The rest are never made."""
-        rows = iter(rows)
-        shown = list(islice(rows, self.row_limit))
+        rows, limit = iter(rows), self.row_limit if of_numbers else self.list_limit
+        shown = list(islice(rows, limit))
         if count is None:
             note = "" if next(rows, None) is None else "... and more rows"
         else:
-            note = more(count, self.row_limit, "rows")
+            note = more(count, limit, "row" if count - 1 == limit else "rows")
         return Table(header, shown, title, note and f"{note} (full=True)")
 
 

@@ -65,7 +65,7 @@ def operator(base: str, over: Sequence[Name], kept: Sequence[Name] = ()) -> Math
 
 
 def product_of(view: View, terms: Sequence[Term]) -> Math:
-    return joined((term.math for term in terms), " ", view.row_limit) if terms else Math("1")
+    return joined((term.math for term in terms), " ", view.list_limit) if terms else Math("1")
 
 
 def equation(
@@ -98,7 +98,8 @@ def equation(
     if operands:  # last, so that however long it is, it cannot push the answer out of sight
         columns.append(("working", [_working(operands, over, row, maximize) for row in rows]))
     header, cells = zip(*columns)
-    return Step(title, "", [formula], [view.table(header, zip(*cells), math.prod(left.table.shape))])
+    table = view.table(header, zip(*cells), math.prod(left.table.shape), of_numbers=True)
+    return Step(title, "", [formula], [table])
 
 
 def _operands(view: View, terms: Sequence[Term], over: Sequence[Name]) -> list[Factor]:
@@ -162,4 +163,4 @@ def factor_table(view: View, title: Text, factor: Factor) -> Table:
         [*map(label, row.values()), *(entry(factor, row | column) for column in across)]
         for row in assignments(states)
     )
-    return view.table(header, rows, math.prod(map(len, states.values())), title)
+    return view.table(header, rows, math.prod(map(len, states.values())), title, of_numbers=True)

@@ -61,10 +61,17 @@ class _Run:
     def states(self, variables: Any, indices: Ints) -> dict[Any, Any]:
         return {self.variables.name(v): self.variables.states(v)[indices[v]] for v in sorted(variables)}
 
-    def beliefs(self) -> dict[Any, Factor]:
+    def passing(self, nodes: dict[int, FactorNode], messages: list[Message]) -> dict[str, Any]:
+        """Return the fields that every trace of message passing has."""
+        wanted = zip(self.plan.wanted.tolist(), self.plan.results)
         return {
-            self.variables.name(v): self.factor(t)
-            for v, t in zip(self.plan.wanted.tolist(), self.plan.results)
+            "_packed": self.packed,
+            "evidence": self.problem.evidence.given,
+            "maximize": self.maximize,
+            "factors": [*nodes.values()],
+            "messages": messages,
+            "total": self.factor(self.plan.root),
+            "beliefs": {self.variables.name(v): self.factor(t) for v, t in wanted},
         }
 
     def result_of(self, variable: int) -> int:
@@ -140,17 +147,7 @@ def traced_tree(packed: Packed, evidence: Evidence, order: Any, maximize: bool) 
         choices = [Choice(None, {}, states([root])) for root in roots]
         choices += [Choice(node, states([below[node][0]]), states(below[node][1])) for node in inner]
     names = list(map(run.variables.name, roots))
-    trace = MessageTrace(
-        packed,
-        evidence.given,
-        maximize,
-        [*nodes.values()],
-        inward + outward,
-        run.factor(plan.root),
-        run.beliefs(),
-        names,
-        choices,
-    )
+    trace = MessageTrace(**run.passing(nodes, inward + outward), roots=names, backtracking=choices)
     return run.answer("max-product" if maximize else "sum-product", trace)
 
 
@@ -202,13 +199,7 @@ def traced_junction_tree(
     outward = [Message(j, i, run.factor(plan.down[t]), False) for i, j, t in edges[::-1]]
     moral = sorted({pair for scope in scopes for pair in combinations(sorted(scope), 2)})
     trace = JunctionTreeTrace(
-        packed,
-        evidence.given,
-        maximize,
-        [*nodes.values()],
-        inward + outward,
-        run.factor(plan.root),
-        run.beliefs(),
+        **run.passing(nodes, inward + outward),
         moral_edges=[(name(a), name(b)) for a, b in moral],
         order=tuple(map(name, order)),
         fill_edges=[(name(v), name(a), name(b)) for v, a, b in fill_edges(scopes, order)],

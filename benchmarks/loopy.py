@@ -101,7 +101,7 @@ MODELS = {
     "64x64 grid, 8 states": lambda: with_numbers(grid(64, 8)),
     "40x40 grid, 16 states": lambda: with_numbers(grid(40, 16), shared=True),
     "random graph, 20,000 x 3 states": lambda: with_numbers(sparse(20_000, 3, 40_000, 2)),
-    "RBM, 400 x 200": lambda: with_numbers(rbm(400, 200), strength=0.1),
+    "RBM, 400 x 200": lambda: with_numbers(rbm(400, 200), strength=0.02),
     "three-way factors, 20,000 x 2 states": lambda: with_numbers(sparse(20_000, 2, 30_000, 3), strength=0.3),
 }
 

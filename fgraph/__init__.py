@@ -1,6 +1,8 @@
 """Probabilistic graphical models, centred on factor graphs."""
 
 from . import examples as examples
+from .core.constraints import Allowed, And, AtMost, Cardinality, Exactly, NoisyOr, Or, Parity
+from .core.custom import CustomFactor
 from .core.errors import (
     ConvergenceWarning,
     EvidenceError,
@@ -15,14 +17,11 @@ from .core.errors import (
 from .core.evidence import Jeffrey, Likelihood
 from .core.factor import Factor
 from .core.factor_graph import FactorGraph
-from .core.constraints import Allowed, And, AtMost, Cardinality, Exactly, NoisyOr, Or, Parity
-from .core.custom import CustomFactor
-from .core.smoothness import Potts, TruncatedLinear, TruncatedQuadratic
-from .inference.approximate.loopy import LoopyMarginals, loopy_bp, loopy_bp_many
-from .inference.map.loopy import LoopyAssignment, loopy_max_product
 from .core.results import Assignment, Marginals
 from .core.rows import BatchMarginals, Samples
+from .core.smoothness import Potts, TruncatedLinear, TruncatedQuadratic
 from .core.variables import VariableArray
+from .inference.approximate.loopy import LoopyMarginals, loopy_bp, loopy_bp_many
 from .inference.automatic import infer, most_probable, plan
 from .inference.exact.brute_force import brute_force, gibbs_distribution
 from .inference.exact.junction_tree import JunctionTree
@@ -36,6 +35,7 @@ from .inference.exact.variable_elimination import (
     probability,
     variable_elimination,
 )
+from .inference.map.loopy import LoopyAssignment, loopy_max_product
 from .inference.map.max_product import max_product
 from .inference.map.queries import k_most_probable, marginal_map, max_marginals
 from .io.files import read, read_evidence

@@ -14,7 +14,6 @@ from .potentials import MAX_TABLE_ENTRIES, Block, Table
 from .text import label
 from .variables import VariableArray, Variables
 
-
 _NARROW = 256  # a structured factor with no more entries than this is simply written out
 
 

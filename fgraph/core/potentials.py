@@ -128,8 +128,8 @@ class Potential(ABC):
 
     def rule(self, shape: Shape, maximize: bool) -> Rule:
         """Return its message rule. The default is that of its table."""
-        prefixes = sum(math.prod(shape[:axis]) for axis in range(len(shape)))
-        return Rule(TABLE, self.table(shape).logs(), 2 * prefixes, len(shape) - 1)
+        outer_products = sum(math.prod(shape[:axis]) for axis in range(2, len(shape)))
+        return Rule(TABLE, self.table(shape).logs(), outer_products, len(shape) - 1)
 
     def pieces(self, shape: Shape) -> Pieces | None:
         """Return a decomposition for exact inference, if it has one."""
@@ -162,8 +162,10 @@ class Table(Potential):
         return self
 
     def log_values(self, shape: Shape, states: Ints) -> Floats:
-        strides = np.array([math.prod(shape[axis + 1 :]) for axis in range(len(shape))], np.int64)
-        chosen = self.values[np.arange(len(self.values)), states @ strides]
+        entries = np.arange(0, self.values.size, self.values.shape[1]) + np.zeros(len(states), np.int64)
+        for axis in range(len(shape)):
+            entries += states[:, axis] * math.prod(shape[axis + 1 :])
+        chosen = self.values.take(entries)
         return chosen if self.is_log else log(chosen)
 
     def pick(self, factor: int) -> "Table":

@@ -73,7 +73,7 @@ class Smoothness(Potential):
         if maximize and band > 4 and 0 <= self.weight.min() <= self.weight.max() < np.inf:
             params = -self.weight[:, None] * [0, 1, min(self.cap, k**self.power)]
             return Rule(LINEAR if self.power == 1 else QUADRATIC, params, 2 * k, 1)
-        return Rule(BANDED, self._logs(self.weight[:, None], np.arange(band + 1)), 1, 1)
+        return Rule(BANDED, self._logs(self.weight[:, None], np.arange(band + 1)), 0, 1)
 
 
 class Potts(Smoothness):

@@ -115,7 +115,7 @@ class Trellis(Potential):
         count = self.table_count()
         logs = np.hstack([np.broadcast_to(layer.logs, (count, len(layer.state))) for layer in self.layers])
         layout = (int(node[-1]), *arcs.ravel().tolist())
-        return Rule(TRELLIS, logs, 2 * int(node[-1]) + 1 + sum(shape), len(shape), layout)
+        return Rule(TRELLIS, logs, 2 * int(node[-1]) + sum(shape), len(shape), layout)
 
     def pieces(self, shape: Shape) -> Pieces:
         arity, widths, tables = len(shape), [1, *(layer.width for layer in self.layers)], []

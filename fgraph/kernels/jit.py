@@ -82,7 +82,9 @@ class Kernel(Generic[P, R]):
                 sources = _source_hash(original.__module__.rpartition(".")[2])
                 copy.__qualname__ += f"_{zlib.crc32(repr(constants).encode(), sources):08x}"
                 # A function that makes no arrays needs no reference counts, and compiles much faster without.
-                _numba().extending.register_jitable(_nrt=self._allocates(), **_OPTIONS)(copy)
+                _numba().extending.register_jitable(
+                    _nrt=self._allocates(), forceinline="rows_of" in original.__code__.co_names, **_OPTIONS
+                )(copy)
             self._copies[constants, jitted] = copy
         return self._copies[constants, jitted]
 
@@ -90,6 +92,10 @@ class Kernel(Generic[P, R]):
 def kernel(function: Callable[P, R]) -> Kernel[P, R]:
     """Mark a function as a kernel. From Python, call it as `function.prepare(work)(arguments)`."""
     return Kernel(function)
+
+
+def is_compiled(prepared: Any) -> bool:
+    return hasattr(prepared, "py_func")
 
 
 def _compile(function: Any) -> Any:
@@ -107,7 +113,11 @@ def _numba() -> Any:
         import numba.extending
     except ImportError:
         return None
-    return None if numba.config.DISABLE_JIT else numba
+    if numba.config.DISABLE_JIT:
+        return None
+    from . import lowering  # noqa: F401  (it registers itself with numba)
+
+    return numba
 
 
 @functools.cache
@@ -115,6 +125,7 @@ def _source_hash(module: str) -> int:
     """Return a checksum of a kernel module and of every one that it imports."""
     text = Path(__file__).with_name(f"{module}.py").read_bytes()
     imported = re.findall(rb"^from \.(\w+) import", text, re.MULTILINE)
+    imported += [b"lowering"] if module == "lanes" else []
     return zlib.crc32(text + repr([_source_hash(name.decode()) for name in imported]).encode())
 
 

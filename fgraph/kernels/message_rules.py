@@ -1,198 +1,195 @@
-"""Factor-to-variable messages: m_{f->i}(x_i) = sum over the other variables of f(x) * prod_{j != i} m_{j->f}(x_j).
+"""Factor-to-variable messages: m_{f->i}(x_i) = sum over the others of f(x) * prod_{j != i} m_{j->f}(x_j).
 
-Each rule handles a batch of like factors at once, one in each column (a "lane"), so that the innermost loop
-is over factors and vectorises. `incoming` and `outgoing` are [all states of all axes, lanes]. `params` is
-[parameters, lanes], or [parameters, 1] if the factors share them. `layout` is the arity, the number of
-states on each axis, and then whatever else the rule needs. `work` is scratch space, [rows, lanes].
+Each rule reads as if for one factor, but every number in it is a `Lanes` value, so it serves a batch of like
+factors. `incoming` and `outgoing` have a row for each state of each axis. layouts[at] is the arity; the number
+of states on each axis follows, and then whatever else the rule needs. `work` is scratch space.
 """
 
 import numpy as np
 
-from .arrays import Floats, Ints
+from .arrays import Ints
 from .jit import kernel
-from .semiring import IN_LOGS, MAXIMIZE, one, over, plus, times, zero
+from .lane_semiring import clear, inverse, plus
+from .lanes import LANES, Rows, maximum, splat
+from .semiring import IN_LOGS, MAXIMIZE, one, times, zero
 
 TABLE, BANDED, LINEAR, QUADRATIC, TRELLIS, GIVEN = range(6)
 STRUCTURED = True  # False leaves out every rule but the table's, which shortens compiling
+ARITY = STATES = (
+    0  # if all factors or all variables agree on these, fixing them lets the compiler unroll the loops
+)
+
+
+@kernel
+def arity_of(layouts: Ints, at: int) -> int:
+    return ARITY if ARITY else layouts[at]
+
+
+@kernel
+def states_of(layouts: Ints, at: int, axis: int) -> int:
+    return STATES if STATES else layouts[at + 1 + axis]
 
 
 @kernel
 def apply_rule(
-    kind: int, layout: Ints, params: Floats, incoming: Floats, outgoing: Floats, work: Floats
+    kind: int, layouts: Ints, at: int, params: Rows, count: int, incoming: Rows, outgoing: Rows, work: Rows
 ) -> None:
-    fill(outgoing, 0, len(outgoing), zero())
-    if kind == TABLE:
-        _table(layout, params, incoming, outgoing, work)
+    """Compute all the messages of a factor that has `count` parameters."""
+    if kind == TABLE or not STRUCTURED:
+        _table(layouts, at, params, incoming, outgoing, work)
     if not STRUCTURED:
         return
     if kind == TRELLIS:
-        _trellis(layout, params, incoming, outgoing, work)
+        _trellis(layouts, at, params, count, incoming, outgoing, work)
     elif kind == GIVEN:  # the user's own rule has left its messages in `params`
-        fill(work, 0, 1, one())
-        for row in range(len(outgoing)):
-            _add_weighted(outgoing, row, params, row, work, 0)
+        for row in range(count):
+            outgoing[row] = params[row]
     elif kind != TABLE:
-        k = layout[1]
+        k = layouts[at + 1]
         for source in range(2):
-            message, result = (
-                incoming[source * k : source * k + k],
-                outgoing[k - source * k : 2 * k - source * k],
-            )
+            message, result = incoming[source * k :], outgoing[k - source * k :]
             if kind == BANDED:
-                _banded(params, message, result, work)
+                _banded(k, params, count - 1, message, result)
             elif MAXIMIZE:
-                distance_transform(kind, params, message, result, work)
+                _distance_transform(kind, k, params, message, result, work)
 
 
 @kernel
-def fill(array: Floats, first: int, stop: int, value: float) -> None:
-    for row in range(first, stop):
-        for lane in range(array.shape[1]):
-            array[row, lane] = value
+def _table(layouts: Ints, at: int, table: Rows, incoming: Rows, outgoing: Rows, work: Rows) -> None:
+    """Find all the messages of a table in about two passes over it, whatever its arity.
 
-
-@kernel
-def _add_weighted(out: Floats, o: int, params: Floats, p: int, a: Floats, i: int) -> None:
-    """out[o] += params[p] * a[i]"""
-    if params.shape[1] == 1:
-        weight = params[p, 0]
-        for lane in range(out.shape[1]):
-            out[o, lane] = plus(out[o, lane], times(weight, a[i, lane]))
-    else:
-        for lane in range(out.shape[1]):
-            out[o, lane] = plus(out[o, lane], times(params[p, lane], a[i, lane]))
-
-
-@kernel
-def _table(layout: Ints, table: Floats, incoming: Floats, outgoing: Floats, work: Floats) -> None:
-    """Find all the messages of a table in about three passes over it, whatever its arity.
-
-    `before` is the outer product of the messages on the axes before j, and `after` is the table with the axes
-    after j summed out. The message on axis j is their product, summed over the axes before j.
+    Seen as a matrix [earlier axes, last axis], the table gives the last axis's message when multiplied by the
+    product of the earlier messages. Multiplied by the last message, it gives a table with one axis fewer.
     """
-    arity, lanes = layout[0], incoming.shape[1]
-    before, after = work[: len(work) // 2], work[len(work) // 2 :]
-    fill(before, 0, 1, one())
-    level, size, row = 0, 1, 0  # the rows for axis j start at `level`, and number `size`
-    for j in range(arity - 1):
-        k = layout[1 + j]
+    arity, size, row, used = arity_of(layouts, at), states_of(layouts, at, 0), states_of(layouts, at, 0), 0
+    for axis in range(
+        1, arity - 1
+    ):  # the outer products of the first 2, 3, ... messages, end to end in `work`
+        k, before = states_of(layouts, at, axis), work[used - size :] if used else incoming
         for p in range(size):
             for s in range(k):
-                for lane in range(lanes):
-                    before[level + size + p * k + s, lane] = times(
-                        before[level + p, lane], incoming[row + s, lane]
-                    )
-        level, size, row = level + size, size * k, row + k
-    fill(after, 0, level + size, zero())
-    for j in range(arity - 1, -1, -1):
-        k = layout[1 + j]
-        summed = table if j == arity - 1 else after[level + size :]
+                work[used + p * k + s] = times(before[p], incoming[row + s])
+        used, size, row = used + size * k, size * k, row + k
+    for axis in range(arity - 1, 0, -1):
+        k, used = states_of(layouts, at, axis), used - size
+        before = work[used:] if axis > 1 else incoming
+        for s in range(k):
+            total = times(table[s], before[0])
+            for p in range(1, size):
+                total = plus(total, times(table[p * k + s], before[p]))
+            outgoing[row + s] = total
+        smaller = before if axis > 1 else outgoing  # that outer product is no longer needed
         for p in range(size):
-            for s in range(k):
-                _add_weighted(outgoing, row + s, summed, p * k + s, before, level + p)
-                if j:
-                    _add_weighted(after, level + p, summed, p * k + s, incoming, row + s)
-        if j:
-            size //= layout[j]
-            level, row = level - size, row - layout[j]
+            total = times(table[p * k], incoming[row])
+            for s in range(1, k):
+                total = plus(total, times(table[p * k + s], incoming[row + s]))
+            smaller[p] = total
+        table, size, row = (
+            smaller,
+            size // states_of(layouts, at, axis - 1),
+            row - states_of(layouts, at, axis - 1),
+        )
 
 
 @kernel
-def _banded(weights: Floats, message: Floats, result: Floats, work: Floats) -> None:
-    """The weight depends on the distance between two states, and is constant from the last one listed."""
-    k, band = len(message), len(weights) - 1
+def _banded(k: int, weights: Rows, band: int, message: Rows, result: Rows) -> None:
+    """The weight depends on the distance between two states, and is constant from `band` on."""
+    beyond = splat(zero())  # running sums give everything that lies beyond the band, on each side in turn
     for s in range(k):
+        if s >= band:
+            beyond = plus(beyond, message[s - band])
+        total = times(weights[band], beyond)
         for t in range(max(s - band + 1, 0), min(s + band, k)):
-            _add_weighted(result, s, weights, abs(s - t), message, t)
-    for direction in range(2):  # running sums give everything that lies beyond the band, on each side
-        fill(work, 0, 1, zero())
-        for i in range(k - band):
-            t, s = (i, i + band) if direction else (k - 1 - i, k - 1 - i - band)
-            for lane in range(message.shape[1]):
-                work[0, lane] = plus(work[0, lane], message[t, lane])
-            _add_weighted(result, s, weights, band, work, 0)
+            total = plus(total, times(weights[abs(s - t)], message[t]))
+        result[s] = total
+    beyond = splat(zero())
+    for s in range(k - 1 - band, -1, -1):
+        beyond = plus(beyond, message[s + band])
+        result[s] = plus(result[s], times(weights[band], beyond))
 
 
 @kernel
-def distance_transform(kind: int, params: Floats, message: Floats, result: Floats, work: Floats) -> None:
+def _distance_transform(kind: int, k: int, params: Rows, message: Rows, result: Rows, work: Rows) -> None:
     """result[s] = max over t of message[t] - min(w * |s - t|^p, cap), in time linear in the states.
 
     `params` holds (0, -w, -cap). The method is Felzenszwalb and Huttenlocher's (2006).
     """
-    k = len(message)
-    for lane in range(message.shape[1]):
-        column = min(lane, params.shape[1] - 1)
-        w, far = -params[1, column], -np.inf
-        for s in range(k):
-            far = max(far, message[s, lane] + params[2, column])
-        if kind == QUADRATIC and w > 0:
-            _upper_envelope(w, message[:, lane], result[:, lane], work[:, lane])
-        else:
-            best = -np.inf
-            for s in range(k):
-                best = result[s, lane] = max(best - w, message[s, lane])
-            for s in range(k - 2, -1, -1):
-                best = result[s, lane] = max(best - w, result[s, lane])
-        for s in range(k):
-            result[s, lane] = max(result[s, lane], far)
+    best, far = splat(-np.inf), splat(-np.inf)
+    for s in range(k):
+        best = result[s] = maximum(best + params[1], message[s])
+        far = maximum(far, message[s] + params[2])
+    for s in range(k - 2, -1, -1):
+        best = result[s] = maximum(best + params[1], result[s])
+    for lane in range(LANES if kind == QUADRATIC else 0):
+        if params[1, lane] < 0:
+            _upper_envelope(k, -params[1, lane], message, result, work, lane)
+    for s in range(k):
+        result[s] = maximum(result[s], far)
 
 
 @kernel
-def _upper_envelope(w: float, heights: Floats, result: Floats, work: Floats) -> None:
+def _upper_envelope(k: int, w: float, heights: Rows, result: Rows, work: Rows, lane: int) -> None:
     """Keep a stack of the parabolas heights[t] - w (s - t)^2 that are highest somewhere, and from where."""
-    k, top = len(heights), 0
+    centre, onset, top = work, work[k:], 0
     for t in range(k):
-        if heights[t] == -np.inf:
+        if heights[t, lane] == -np.inf:
             continue
         crossing = -np.inf
         while top:
-            u = int(work[top - 1])
-            crossing = (t + u) / 2 + (heights[u] - heights[t]) / (2 * w * (t - u))
-            if crossing > work[k + top - 1]:
+            u = int(centre[top - 1, lane])
+            crossing = (t + u) / 2 + (heights[u, lane] - heights[t, lane]) / (2 * w * (t - u))
+            if crossing > onset[top - 1, lane]:
                 break
             top, crossing = top - 1, -np.inf
-        work[top], work[k + top] = t, crossing
+        centre[top, lane], onset[top, lane] = t, crossing
         top += 1
     i = 0
-    for s in range(k):
-        while i + 1 < top and work[k + i + 1] < s:
+    for s in range(k if top else 0):
+        while i + 1 < top and onset[i + 1, lane] < s:
             i += 1
-        result[s] = heights[int(work[i])] - w * (s - work[i]) ** 2 if top else -np.inf
+        result[s, lane] = heights[int(centre[i, lane]), lane] - w * (s - centre[i, lane]) ** 2
 
 
 @kernel
-def _trellis(layout: Ints, weights: Floats, incoming: Floats, outgoing: Floats, work: Floats) -> None:
+def _trellis(
+    layouts: Ints, at: int, weights: Rows, arcs: int, incoming: Rows, outgoing: Rows, work: Rows
+) -> None:
     """Forward-backward on a trellis whose paths spell out the factor's assignments.
 
     The layout ends with the node count and then (from, row of `incoming`, to) for each arc, layer by layer.
     Paths run from the first node to the last.
     """
-    arity, lanes = layout[0], incoming.shape[1]
-    nodes, arcs = layout[arity + 1], layout[arity + 2 :]
-    forward, backward, scaled = work[:nodes], work[nodes : 2 * nodes], work[2 * nodes + 1 :]
-    total, row = 2 * nodes, 0
-    # Inputs that sum to 1 keep a long path in range. That changes only the scale of the messages.
-    for j in range(arity):
-        fill(work, total, total + 1, one() if IN_LOGS else zero())
-        for s in range(row, row if IN_LOGS else row + layout[1 + j]):
-            for lane in range(lanes):
-                work[total, lane] += incoming[s, lane]
-        for s in range(row, row + layout[1 + j]):
-            for lane in range(lanes):
-                scaled[s, lane] = over(incoming[s, lane], work[total, lane])
-        row += layout[1 + j]
-    fill(work, 0, 2 * nodes, zero())
-    fill(forward, 0, 1, one())
-    fill(backward, nodes - 1, nodes, one())
-    shared = weights.shape[1] == 1
-    for arc in range(len(weights)):
-        a, s, b, common = arcs[3 * arc], arcs[3 * arc + 1], arcs[3 * arc + 2], weights[arc, 0]
-        for lane in range(lanes):
-            weight = common if shared else weights[arc, lane]
-            forward[b, lane] = plus(forward[b, lane], times(forward[a, lane], times(weight, scaled[s, lane])))
-    for arc in range(len(weights) - 1, -1, -1):
-        a, s, b, common = arcs[3 * arc], arcs[3 * arc + 1], arcs[3 * arc + 2], weights[arc, 0]
-        for lane in range(lanes):
-            onward = times(common if shared else weights[arc, lane], backward[b, lane])
-            backward[a, lane] = plus(backward[a, lane], times(onward, scaled[s, lane]))
-            outgoing[s, lane] = plus(outgoing[s, lane], times(onward, forward[a, lane]))
+    arity, row = layouts[at], 0
+    nodes, first_arc = layouts[at + arity + 1], at + arity + 2
+    forward, backward, scaled = work, work[nodes:], work[2 * nodes :]
+    for axis in range(
+        arity
+    ):  # inputs that sum to 1 keep a long path in range, and change only the messages' scale
+        stop, scale = row + states_of(layouts, at, axis), splat(one())
+        if not IN_LOGS:
+            total = splat(0.0)
+            for s in range(row, stop):
+                total = total + incoming[s]
+            scale = inverse(total, total)
+        for s in range(row, stop):
+            scaled[s] = times(incoming[s], scale)
+        row = stop
+    clear(outgoing, row)
+    clear(work, 2 * nodes)
+    forward[0] = backward[nodes - 1] = splat(one())
+    for arc in range(arcs):
+        a, s, b = (
+            layouts[first_arc + 3 * arc],
+            layouts[first_arc + 3 * arc + 1],
+            layouts[first_arc + 3 * arc + 2],
+        )
+        forward[b] = plus(forward[b], times(forward[a], times(weights[arc], scaled[s])))
+    for arc in range(arcs - 1, -1, -1):
+        a, s, b = (
+            layouts[first_arc + 3 * arc],
+            layouts[first_arc + 3 * arc + 1],
+            layouts[first_arc + 3 * arc + 2],
+        )
+        onward = times(weights[arc], backward[b])
+        backward[a] = plus(backward[a], times(onward, scaled[s]))
+        outgoing[s] = plus(outgoing[s], times(onward, forward[a]))

@@ -1,8 +1,11 @@
 """Lay a factor graph out for belief propagation."""
 
+import numpy as np
+
 from .arrays import Floats, Ints, Offsets, filled
-from .belief_propagation import LANES, MESSAGES, PARAM_LANES, PARAM_ROWS, PARAMS, SLOTS, Network
 from .jit import kernel
+from .lanes import LANES
+from .message_updates import EDGES, MESSAGES, PARAM_ROWS, PARAMS, SLOTS, Network
 
 
 @kernel
@@ -23,27 +26,66 @@ def levels(n: int, scope_start: Ints, scope: Ints, factors: Ints) -> Ints:
 
 @kernel
 def wire(
-    net: Network, scope_start: Ints, scope: Ints, factors: Ints, params: Floats, param_first: Ints, rho: Floats,
-    edge_of: Offsets,
+    net: Network, scope_start: Ints, scope: Ints, cards: Ints, seated: Ints, variable_seats: Ints, belief_places: Ints,
+    rho: Floats, message_places: Offsets,
 ) -> None:  # fmt: skip
-    """Fill in the network's arrays, given its batches and the `factors` in them, lane by lane.
+    """Fill in the network's slots and edges, and the place of the message for each item of `scope`.
 
-    A factor's parameters start at params[param_first[factor]]. `edge_of` gets the edge of each item of `scope`.
+    `seated` has the factor in each lane of each batch. An empty lane (-1) copies the lane before, and is not heard.
     """
-    cursor, i = net.edge_start.copy(), 0
-    for info in net.batches:
-        lanes = info[LANES]
-        for lane in range(lanes):
-            f, row = factors[i], 0
-            i += 1
-            for axis in range(scope_start[f + 1] - scope_start[f]):
-                v, slot = scope[scope_start[f] + axis], info[SLOTS] + axis * lanes + lane
-                edge = edge_of[scope_start[f] + axis] = cursor[v]
-                cursor[v] += 1
-                net.slot_state[slot] = net.state_start[v]
-                net.edge_message[edge], net.edge_stride[edge] = info[MESSAGES] + row * lanes + lane, lanes
-                if len(rho):
-                    net.slot_rho[slot] = net.edge_rho[edge] = rho[f]
-                row += net.state_start[v + 1] - net.state_start[v]
-            for p in range(info[PARAM_ROWS] if info[PARAM_LANES] > 1 else 0):
-                net.params[info[PARAMS] + p * lanes + lane] = params[param_first[f] + p]
+    info, slots, edges = net.factor_batches, net.slots.reshape(-1), net.edges.reshape(-1)
+    free, f = filled(len(cards), 0), 0  # the place in `edges` for each variable's next edge
+    for v in range(len(cards)):
+        free[v] = net.variable_batches[variable_seats[v] // LANES, EDGES] * LANES + variable_seats[v] % LANES
+    for batch in range(len(info)):
+        for lane in range(LANES):
+            heard = seated[batch * LANES + lane] >= 0
+            f = seated[batch * LANES + lane] if heard else f
+            message, slot = info[batch, MESSAGES] * LANES + lane, np.uint64(info[batch, SLOTS] * LANES + lane)
+            for item in range(np.uint64(scope_start[f]), np.uint64(scope_start[f + 1])):
+                v = np.uint64(scope[item])
+                slots[slot] = belief_places[v]
+                if heard:
+                    edges[np.uint64(free[v])] = message_places[item] = message
+                    if len(rho):
+                        net.slot_rho[int(slot) // LANES, lane] = net.edge_rho[
+                            free[v] // LANES, free[v] % LANES
+                        ] = rho[f]
+                    free[v] += LANES
+                message, slot = message + cards[v] * LANES, slot + np.uint64(LANES)
+
+
+@kernel
+def seat_parameters(net: Network, seated: Ints, params: Floats, param_first: Ints, writes: Ints) -> None:
+    """Copy each factor's parameters, params[param_first[factor]:], into its lane of the batches in `writes`."""
+    f = 0
+    for batch in writes:
+        row = net.factor_batches[batch, PARAMS]
+        for lane in range(LANES):
+            f = seated[batch * LANES + lane] if seated[batch * LANES + lane] >= 0 else f
+            for p in range(net.factor_batches[batch, PARAM_ROWS]):
+                net.params[row + p, lane] = params[param_first[f] + p]
+
+
+@kernel
+def seat_prior(state_start: Ints, belief_places: Ints, logs: Floats, prior: Floats) -> tuple[float, float]:
+    """Copy each variable's log prior to its place, with a peak of 0. Return the sum of the peaks, and the lowest log."""
+    total, lowest = 0.0, 0.0
+    for v in range(len(belief_places)):
+        peak = -np.inf
+        for s in range(state_start[v], state_start[v + 1]):
+            peak = max(peak, logs[s])
+        for s in range(state_start[v], state_start[v + 1]):
+            value = logs[s] - peak if logs[s] > -np.inf else -np.inf
+            prior[belief_places[v] + (s - state_start[v]) * LANES] = value
+            lowest = min(lowest, value if value > -np.inf else 0.0)
+        total += peak
+    return total, lowest
+
+
+@kernel
+def unseat(start: Ints, places: Ints, rows: Floats, flat: Floats) -> None:
+    """Copy what lies at each place and in the rows after it to flat[start[i]:start[i + 1]]."""
+    for i in range(len(places)):
+        for s in range(start[i], start[i + 1]):
+            flat[s] = rows[places[i] + (s - start[i]) * LANES]

@@ -14,8 +14,8 @@ from ...kernels.arrays import Floats
 from ...kernels.threads import parallel_map
 from ..observing import observe
 from ..progress import Progress
-from .network import sort_factors
 from .passing import Options, Passing, Scheduler, check_iteration_options, warn_unsettled
+from .rules import sort_factors
 
 ADVICE = "try more damping, another schedule or more iterations"
 _ROUNDING = 1e-12  # with tolerance=0, a residual below this still counts as converged

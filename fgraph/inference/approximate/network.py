@@ -1,252 +1,281 @@
-"""Pack a model for belief propagation: group like factors into batches, and connect them to their variables."""
+"""Seat like factors in batches, and like variables too, and connect the two."""
 
-import math
 from functools import cached_property
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...core.custom import CustomFactor
 from ...core.errors import TooLargeError
-from ...core.packing import Packed
-from ...core.potentials import Block, Potential, Rule
-from ...kernels import belief_propagation as bp
+from ...core.text import byte_size
+from ...kernels import message_updates as bp
 from ...kernels.arrays import Floats, Ints, spans, starts
-from ...kernels.message_rules import GIVEN, TABLE, TRELLIS
-from ...kernels.semiring import TINY
-from ...kernels.wiring import levels, wire
+from ...kernels.lanes import LANES
+from ...kernels.message_rules import GIVEN, TABLE
+from ...kernels.wiring import levels, seat_parameters, unseat, wire
+from ..memory import default_memory_limit
+from .rules import Factors
 
-_MOST_LANES = 120  # not a power of two, whose rows would compete for the same cache lines
-_SCRATCH = 2**15  # entries; a batch's working rows should stay in the cache
-_NO_RHO: Floats = np.empty(0)
-
-
-class Factors(NamedTuple):
-    """A model's factors, sorted by message rule. Those on one variable are folded into `log_prior`."""
-
-    packed: Packed
-    log_prior: Floats  # [all states]
-    log_scale: float  # what was divided out of the parameters, and the constant factors
-    groups: list[tuple[Block, Rule]]  # one example of each kind of factor
-    group: Ints  # [factors] -1 if it is in the prior
-    param_first: Ints  # [factors]
-    params: Floats  # log weights
-    floor: float  # the smallest probability that is safe to use; 1 means that it needs logs
-    rho: Floats
+_WORTH_UNROLLING = 2**17
+_REGIONS = 8
 
 
-def sort_factors(packed: Packed, maximize: bool, rho: Floats = _NO_RHO) -> Factors:
-    """Find each factor's message rule. With `rho`, each is a table raised to the power 1 / rho."""
-    log_prior, log_scale = unary_logs(packed)
-    kinds: dict[Any, list[tuple[Block, Rule, int]]] = {}
-    for block, first in zip(packed.blocks, packed.block_start.tolist()):
-        if len(block.shape) > 1:
-            if len(rho):
-                rule = Potential.rule(block.potential, block.shape, maximize)
-                rule = rule._replace(params=rule.params / rho[first : first + len(block.scopes), None])
-            else:
-                rule = block.potential.rule(block.shape, maximize)
-            # A large block stays apart, so that its batches can share parameters.
-            apart = (
-                id(block.potential)
-                if rule.kind == GIVEN
-                else first
-                if len(block.scopes) > _MOST_LANES
-                else -1
-            )
-            kinds.setdefault((block.shape, rule.params.shape[1], apart, rule.kind, *rule[2:]), []).append(
-                (block, rule, first)
-            )
+def empty_rows(count: int) -> Floats:
+    """Return an array [count, LANES] that starts on a cache line, so that no vector straddles two."""
+    raw = np.empty(count * LANES + 8)
+    return raw[-raw.ctypes.data % 64 // 8 :][: count * LANES].reshape(count, LANES)
 
-    group, param_first = np.full(packed.factor_count, -1), np.zeros(packed.factor_count, np.int64)
-    params, stored, floor = [np.empty(0)], 0, 0.0
-    for number, members in enumerate(kinds.values()):
-        counts, rows, firsts = np.array([(len(b.scopes), len(r.params), f) for b, r, f in members]).T
-        logs, rule = np.concatenate([r.params for _, r, _ in members]), members[0][1]
-        factors = spans(firsts, counts)
-        row = np.repeat(starts(rows)[:-1], counts) + np.repeat(rows > 1, counts) * (
-            factors - np.repeat(firsts, counts)
-        )
-        if rule.kind != TRELLIS:  # a trellis multiplies its parameters together, so it has no one scale
-            peaks = np.nan_to_num(_row_maxima(logs), neginf=0.0)
-            logs, log_scale = logs - peaks[:, None], log_scale + float(peaks[row].sum())
-        group[factors], param_first[factors] = number, stored + row * logs.shape[1]
-        params.append(logs.ravel())
-        stored, floor = stored + logs.size, max(floor, _floor(rule, logs))
-    examples = [members[0][:2] for members in kinds.values()]
-    return Factors(
-        packed,
-        log_prior,
-        log_scale,
-        examples,
-        group,
-        param_first,
-        np.concatenate(params),
-        floor or 1e-100,
-        rho,
+
+def _seat(kinds: Ints, items: Ints) -> Ints:
+    """Return the items, which come sorted by kind, as [batches, LANES], with one kind in a batch and -1 for none."""
+    runs = np.split(items, np.flatnonzero(kinds[1:] != kinds[:-1]) + 1)
+    return np.concatenate([part for run in runs for part in (run, np.full(-len(run) % LANES, -1))]).reshape(
+        -1, LANES
     )
 
 
-def _row_maxima(logs: Floats) -> Floats:
-    # NumPy is slow to reduce a short last axis.
-    return np.maximum.reduce(list(logs.T)) if logs.shape[1] <= 8 else logs.max(axis=1)
+def _filled(seated: Ints) -> Ints:
+    """Return the number of lanes in use in each batch."""
+    return LANES - np.bincount(np.flatnonzero(seated < 0) // LANES, minlength=len(seated))
 
 
-def _floor(rule: Rule, logs: Floats) -> float:
-    """Return how small beliefs and messages may be, if no product in this rule is to fall below TINY."""
-    spread = float(abs(logs).max(where=logs > -np.inf, initial=0)) * (
-        rule.depth if rule.kind == TRELLIS else 1
-    )
-    return 1.0 if rule.kind == GIVEN else math.exp(min(math.log(TINY) + spread, 0) / (2 * rule.depth + 1))
+def _seats(seated: Ints, count: int) -> Ints:
+    """Return the seat (batch * LANES + lane) of each item, or -1."""
+    seats = np.full(count + 1, -1)
+    seats[seated.ravel()] = np.arange(seated.size)
+    return seats[:count]
 
 
-def unary_logs(packed: Packed) -> tuple[Floats, float]:
-    """Return the sum of the one-variable factors' logs for each state, and the sum of the constant factors'."""
-    places, logs, constant = [np.empty(0, np.int64)], [np.empty(0)], 0.0
-    for block in packed.blocks:
-        if len(block.shape) == 1:
-            places.append((packed.state_start[block.scopes] + np.arange(block.shape[0])).ravel())
-            table = block.potential.table(block.shape).logs()
-            logs.append(np.tile(table, (len(block.scopes) // len(table), 1)).ravel())
-        elif not block.shape:
-            constant += float(block.potential.table(()).logs().sum())
-    return np.bincount(np.concatenate(places), np.concatenate(logs), packed.state_start[-1]).astype(
-        float
-    ), constant
+def _stable_order(keys: Ints) -> Ints:
+    return np.argsort(
+        keys.astype(np.uint16) if keys.max(initial=0) < 2**16 else keys, kind="stable"
+    )  # a radix sort
 
 
 class Wiring:
-    """A `Network` for one schedule, and the way back from it to the model's factors.
+    """A `Network`, the tasks of one sweep over it, and the way back to the model's factors and variables.
 
-    `sequence` is the order of a sequential schedule. With `singly`, each batch holds one factor.
+    `sequence` is the order of the factors in a sequential schedule.
     """
 
-    def __init__(self, factors: Factors, sequence: Ints | None = None, singly: bool = False) -> None:
-        self.factors, packed = factors, factors.packed
-        chosen = (
-            np.flatnonzero(factors.group >= 0) if sequence is None else sequence[factors.group[sequence] >= 0]
+    def __init__(self, factors: Factors, sequence: Ints | None = None) -> None:
+        self.factors, self.packed = factors, factors.packed
+        variable_batches, variable_seats = self._seat_variables()
+        self._seat_factors(sequence, variable_seats)
+        factor_batches, layouts, writes, (message_rows, slot_rows, param_rows) = self._describe_batches()
+        edge_rows, weighted = int(variable_batches[:, bp.DEGREE].sum()), len(factors.rho) > 0
+        self._check_size(message_rows + 2 * param_rows + self.scratch_rows)
+        self.message_rows, self.work = (
+            message_rows,
+            LANES * (4 * message_rows + int(factor_batches[:, bp.PARAM_ROWS].sum())),
         )
-        key = factors.group[chosen]
-        if sequence is not None and not singly:
-            key += len(factors.groups) * levels.prepare(5 * len(chosen))(
-                len(packed.cards), *packed.scopes, chosen
-            )
-        order = np.argsort(key, kind="stable")
-        self.order = chosen[order]  # the factor in each lane of each batch
-        self.net = self._allocate(key[order], singly)
-        self.edge_of = np.zeros(len(packed.scopes[1]), np.uint32)
-        connect = wire.prepare(10 * len(self.edge_of) + len(self.net.params))
+        self.net = bp.Network(
+            factor_batches,
+            layouts,
+            params=empty_rows(param_rows),
+            slots=np.empty((slot_rows, LANES), np.uint32),
+            slot_rho=np.ones((slot_rows * weighted, LANES)),
+            variable_batches=variable_batches,
+            edges=np.zeros((edge_rows, LANES), np.uint32),  # the first rows of messages are the constant 1
+            edge_rho=np.ones((edge_rows * weighted, LANES)),
+        )
+        self.message_places = np.zeros(
+            len(self.packed.scopes[1]), np.uint32
+        )  # for each item of the packed scopes
+        seated = self.seated.ravel()
+        connect = wire.prepare(5 * LANES * slot_rows)
         connect(
             self.net,
-            *packed.scopes,
-            self.order,
-            factors.params,
-            factors.param_first,
+            *self.packed.scopes,
+            self.packed.cards,
+            seated,
+            variable_seats,
+            self.belief_places,
             factors.rho,
-            self.edge_of,
+            self.message_places,
         )
-        self.structured = any(rule.kind != TABLE for _, rule in factors.groups)
+        seat_parameters.prepare(LANES * param_rows)(
+            self.net, seated, factors.params, factors.param_first, writes
+        )
 
-    def _allocate(self, key: Ints, singly: bool) -> bp.Network:
-        factors, packed = self.factors, self.factors.packed
+    @cached_property
+    def constants(self) -> dict[str, int]:
+        """What the kernels may take as fixed. Compiling for one small shape pays only on a large model."""
+        groups, cards = self.factors.groups, self.packed.cards
+        arities = {len(block.shape) for block, _ in groups}
+        fixed = (
+            self.work > _WORTH_UNROLLING
+            and len(arities) == 1
+            and cards.min() == cards.max() <= 4 >= max(arities)
+        )
+        return {
+            "STRUCTURED": any(rule.kind != TABLE for _, rule in groups),
+            "REWEIGHTED": len(self.factors.rho) > 0,
+            "ARITY": arities.pop() if fixed else 0,
+            "STATES": int(cards[0]) if fixed else 0,
+        }
+
+    def _seat_factors(self, sequence: Ints | None, variable_seats: Ints) -> None:
+        """Set `seated`, and the tasks: a run of lanes in one batch, whose factors may be updated together."""
+        group = self.factors.group
+        chosen = np.flatnonzero(group >= 0) if sequence is None else sequence[group[sequence] >= 0]
+        if sequence is not None:
+            level = np.full(len(group) + 1, -1)
+            level[chosen] = levels.prepare(5 * len(chosen))(
+                len(self.packed.cards), *self.packed.scopes, chosen
+            )
+            chosen = chosen[_stable_order(level[chosen])]
+        elif len(chosen) > 4096:
+            chosen = self._by_region(chosen, variable_seats)
+        kinds = group[chosen]
+        if (kinds[1:] < kinds[:-1]).any():
+            order = _stable_order(kinds)
+            kinds, chosen = kinds[order], chosen[order]
+        self.seated = _seat(kinds, chosen)
+        filled = _filled(self.seated)
+        self.tasks = self.whole_batches = np.column_stack([np.arange(len(filled)), 0 * filled, filled])
+        if sequence is not None:
+            by_seat = level[self.seated]
+            edges = np.flatnonzero(np.diff(by_seat, prepend=-2))
+            lengths, when = np.diff(edges, append=by_seat.size), by_seat.ravel()[edges]
+            tasks = np.column_stack([edges // LANES, edges % LANES, edges % LANES + lengths])[when >= 0]
+            self.tasks = tasks[_stable_order(when[when >= 0])]
+
+    def _by_region(self, chosen: Ints, variable_seats: Ints) -> Ints:
+        """Sort factors by which regions their first two variables are in, so that threads seldom share a cache line."""
+        start, scope = self.packed.scopes
+        region, first = (
+            (variable_seats // (variable_seats.max() // _REGIONS + 1)).astype(np.uint8)[scope],
+            start[chosen],
+        )
+        return chosen[np.argsort(region[first] * _REGIONS + region[1:][first], kind="stable")]
+
+    def _seat_variables(self) -> tuple[Ints, Ints]:
+        """Batch the variables by their number of states, with similar degrees together."""
+        cards, degree = (
+            self.packed.cards,
+            np.bincount(self.packed.scopes[1], minlength=len(self.packed.cards)),
+        )
+        for block in self.packed.blocks:
+            if len(block.shape) == 1:
+                np.subtract.at(degree, block.scopes[:, 0], 1)
+        order = _stable_order(cards * (degree.max(initial=0) + 1) + degree)
+        self.seated_variables = seated = _seat(cards[order], order)
+        states, most = cards[seated[:, 0]], degree[seated[np.arange(len(seated)), _filled(seated) - 1]]
+        row_start, seats = starts(states), _seats(seated, len(cards))
+        self.belief_rows = int(row_start[-1])
+        self.belief_places = (LANES * row_start[:-1, None] + np.arange(LANES)).ravel()[seats]
+        return np.column_stack([states, most, row_start[:-1], starts(most)[:-1]]), seats
+
+    def _describe_batches(self) -> tuple[Ints, Ints, Ints, list[int]]:
+        """Return the factor batches, their layouts, those that have parameters of their own, and the row counts."""
+        factors, most_states = self.factors, int(self.packed.cards.max(initial=0))
         layouts = [
             (rule.parity, len(block.shape), *block.shape, *rule.layout) for block, rule in factors.groups
         ]
         facts = [
-            (r.kind, sum(b.shape), r.work_rows, r.params.shape[1], len(b.shape)) for b, r in factors.groups
+            (r.kind, sum(b.shape), r.params.shape[1], len(b.shape), r.work_rows) for b, r in factors.groups
         ]
-        kind, rows, work_rows, param_rows, arity = np.array(facts, np.int64).reshape(-1, 5).T
-        scratch_rows = 3 * rows + 4 + work_rows
-        widest = np.ones_like(rows) if singly else np.clip(_SCRATCH // scratch_rows, 1, _MOST_LANES)
-
-        run = np.flatnonzero(np.diff(key, prepend=-1))  # cut each run of like factors into batches
-        width = widest[factors.group[self.order[run]]]
-        pieces = -(-np.diff(run, append=len(key)) // width)
-        self.first_lane = first = np.repeat(run, pieces) + spans(0 * pieces, pieces) * np.repeat(
-            width, pieces
+        group = factors.group[self.seated[:, 0]]
+        kind, rows, param_rows, arity, work_rows = np.array(facts, np.int64).reshape(-1, 5)[group].T
+        self.scratch_rows = int((3 * rows + work_rows).max(initial=most_states))
+        # A batch with the same parameters in every lane as the batch before shares its rows.
+        first, own = factors.param_first[self.seated], kind == GIVEN
+        own[np.flatnonzero(first[1:] != first[:-1]) // LANES + 1] = True
+        own[:1] = True
+        message_start, slot_start, param_start = (
+            most_states + starts(rows),
+            starts(arity),
+            starts(own * param_rows),
         )
-        lanes, group = np.diff(first, append=len(key)), factors.group[self.order[first]]
-        at = factors.param_first[self.order]
-        changes = starts(np.diff(at) != 0)
-        own = (changes[first + lanes - 1] > changes[first]) | (
-            kind[group] == GIVEN
-        )  # parameters for each lane
-
-        message_start, slot_start = starts(lanes * rows[group]), starts(lanes * arity[group])
-        param_start = len(factors.params) + starts(own * lanes * param_rows[group])
-        self.size, self.message_start = int(message_start[-1]), message_start
-        if self.size >= 2**32:
-            raise TooLargeError(
-                f"belief propagation would need {self.size:.3g} message entries; the limit is 2^32"
-            )
-        self.work = float(lanes @ (param_rows + 4 * rows)[group] + 200 * len(lanes))
-        batches = np.empty((len(lanes), 10), np.int64)
-        batches[:, bp.KIND], batches[:, bp.LANES] = kind[group], lanes
-        batches[:, bp.ROWS], batches[:, bp.WORK_ROWS] = rows[group], work_rows[group]
-        batches[:, bp.LAYOUT] = starts([len(layout) for layout in layouts])[group] + 1
-        batches[:, bp.MESSAGES], batches[:, bp.SLOTS] = message_start[:-1], slot_start[:-1]
-        batches[:, bp.PARAMS] = np.where(own, param_start[:-1], at[first])
-        batches[:, bp.PARAM_ROWS], batches[:, bp.PARAM_LANES] = param_rows[group], np.where(own, lanes, 1)
-
-        scope_start, scope = packed.scopes
-        self.on_edges = np.repeat(factors.group >= 0, np.diff(scope_start))
-        edges, weighted = int(slot_start[-1]), int(slot_start[-1]) if len(factors.rho) else 0
-        return bp.Network(
+        at = starts([len(layout) for layout in layouts])[group] + 1
+        batches = np.column_stack(
+            [kind, at, rows, param_rows, message_start[:-1], slot_start[:-1], param_start[1:] - param_rows]
+        )
+        words = np.array([word for layout in layouts for word in layout], np.int64)
+        return (
             batches,
-            layouts=np.array([word for layout in layouts for word in layout], np.int64),
-            params=np.concatenate([factors.params, np.zeros(param_start[-1] - len(factors.params))]),
-            slot_state=np.empty(edges, np.uint32),
-            slot_rho=np.empty(weighted),
-            state_start=packed.state_start,
-            edge_start=starts(np.bincount(scope[self.on_edges], minlength=len(packed.cards))),
-            edge_message=np.empty(edges, np.uint32),
-            edge_stride=np.empty(edges, np.uint32),
-            edge_rho=np.empty(weighted),
-            scratch_size=int((lanes * scratch_rows[group]).max(initial=0)),
+            words,
+            np.flatnonzero(own),
+            [int(start[-1]) for start in (message_start, slot_start, param_start)],
         )
 
-    def message_places(self, items: Any = None) -> Ints:
-        """Return where the messages lie, state by state, for these items of the packed scopes (by default all)."""
-        packed = self.factors.packed
-        items = self.on_edges if items is None else items
-        edges, cards = self.edge_of[items], packed.cards[packed.scopes[1][items]]
-        first, stride = self.net.edge_message[edges], self.net.edge_stride[edges]
-        return np.repeat(first, cards) + spans(0 * cards, cards) * np.repeat(stride, cards)
+    def _check_size(self, rows: int) -> None:
+        if rows > 2**20 and (rows * LANES >= 2**32 or 8 * LANES * rows > 1.5 * default_memory_limit()):
+            raise TooLargeError(
+                f"belief propagation would need {byte_size(8 * LANES * rows)}, which is more than is free"
+            )
+
+    @cached_property
+    def seats(self) -> Ints:
+        """Each factor's seat, or -1 if it is in the prior."""
+        return _seats(self.seated, self.packed.factor_count)
 
     @cached_property
     def weights(self) -> Floats:
         """The parameters as plain weights."""
-        return np.exp(self.net.params)
+        return np.exp(self.net.params, out=empty_rows(len(self.net.params)))
 
-    def cuts(self, parts: int) -> tuple[list[int], list[int]]:
-        """Cut the batches, and the variables, into ranges with about equally many messages."""
-        shares = np.arange(1, parts) / parts
-        ranges = self.message_start, self.net.edge_start
-        batch, variable = (
-            [0, *np.searchsorted(r, (shares * r[-1]).astype(int)).tolist(), len(r) - 1] for r in ranges
+    def cuts(self, parts: int, tasks: int) -> Ints:
+        """Cut the tasks, and the variable batches, into parts with about equal work. Several parts need whole batches."""
+        if parts == 1:
+            return np.array([[0, tasks], [0, len(self.net.variable_batches)]])
+        cuts = np.array(
+            [np.searchsorted(done, done[-1] * np.arange(parts + 1) // parts) for done in self._work_done]
         )
-        return batch, variable
+        return np.minimum(cuts, [[tasks], [len(self.net.variable_batches)]])
+
+    @cached_property
+    def _work_done(self) -> tuple[Ints, Ints]:
+        factors, variables = self.net.factor_batches, self.net.variable_batches
+        return starts(4 * factors[:, bp.ROWS] + factors[:, bp.PARAM_ROWS]), starts(
+            variables[:, bp.CARD] * (variables[:, bp.DEGREE] + 2)
+        )
+
+    def suits_odds(self) -> bool:
+        """Return whether each message can be one ratio: there are only binary pairs, with weights far from zero."""
+        return (
+            self.constants["ARITY"] == self.constants["STATES"] == 2
+            and not self.constants["STRUCTURED"]
+            and not len(self.factors.rho)
+            and self.factors.params.min() > -100
+        )
+
+    def flat_beliefs(self, beliefs: Floats) -> Floats:
+        """Return rows of beliefs as one number for each state of each variable."""
+        flat = np.empty(self.packed.state_start[-1])
+        unseat.prepare(len(flat))(self.packed.state_start, self.belief_places, beliefs.reshape(-1), flat)
+        return flat
+
+    def places(self, items: Ints | None = None) -> tuple[Ints, Ints]:
+        """Return where the messages and beliefs lie, state by state, for these items of the packed scopes.
+
+        By default they are all the items that have a message.
+        """
+        items = np.flatnonzero(self.message_places) if items is None else items
+        variables = self.packed.scopes[1][items]
+        cards = self.packed.cards[variables]
+        steps = LANES * spans(0 * cards, cards)
+        return np.repeat(self.message_places[items], cards) + steps, np.repeat(
+            self.belief_places[variables], cards
+        ) + steps
 
     def ask_custom_factors(self, net: bp.Network, state: bp.State, batches: Ints, maximize: bool) -> None:
         """Run the users' own message rules, and leave the results where the kernel will pick them up."""
-        for batch in batches:
-            info, block = (
-                net.batches[batch],
-                self.factors.groups[self.factors.group[self.order[self.first_lane[batch]]]][0],
-            )
+        groups = self.factors.group[self.seated[batches, 0]]
+        for group in np.unique(groups) if len(batches) else ():
+            block, info = self.factors.groups[group][0], net.factor_batches[batches[groups == group]]
             assert isinstance(block.potential, CustomFactor)
-            lanes, size = info[bp.LANES], info[bp.LANES] * info[bp.ROWS]
-            slots = net.slot_state[info[bp.SLOTS] :][: len(block.shape) * lanes].reshape(-1, lanes)
-            sent = np.split(
-                state.messages[info[bp.MESSAGES] :][:size].reshape(-1, lanes), np.cumsum(block.shape)[:-1]
-            )
-            incoming = [
-                divided(state.beliefs[first[:, None] + np.arange(len(m))], m.T)
-                for first, m in zip(slots, sent)
-            ]
-            net.params[info[bp.PARAMS] :][:size] = np.hstack(
-                block.potential.checked_messages(incoming, maximize)
-            ).T.ravel()
+            first, incoming = starts(block.shape), []
+            for axis, k in enumerate(block.shape):
+                beliefs = state.beliefs.reshape(-1)[
+                    net.slots[info[:, bp.SLOTS] + axis, :, None] + LANES * np.arange(k)
+                ]
+                sent = state.messages[info[:, bp.MESSAGES, None] + first[axis] + np.arange(k)]
+                incoming.append(divided(beliefs, sent.swapaxes(1, 2)).reshape(-1, k))
+            outgoing = np.hstack(block.potential.checked_messages(incoming, maximize))
+            net.params[info[:, bp.PARAMS, None] + np.arange(first[-1])] = outgoing.reshape(
+                len(info), LANES, -1
+            ).swapaxes(1, 2)
 
 
 def divided(a: Floats, b: Floats) -> Floats:

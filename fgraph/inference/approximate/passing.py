@@ -3,6 +3,7 @@
 import math
 import time
 import warnings
+from functools import cached_property
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -10,21 +11,27 @@ import numpy as np
 
 from ...core.errors import ConvergenceWarning, OptionError
 from ...core.evidence import Evidence
-from ...core.packing import Packed
 from ...core.potentials import log
 from ...core.results import Marginals
 from ...core.text import listing
-from ...kernels import belief_propagation as bp
-from ...kernels.arrays import Floats, Ints, spans, starts, transpose
+from ...kernels import schedules
+from ...kernels.arrays import Floats, Ints, transpose
+from ...kernels.jit import is_compiled
+from ...kernels.lanes import LANES
 from ...kernels.message_rules import GIVEN
+from ...kernels.message_updates import KIND, MEASURE, SEND, SEND_AND_BELIEVE, State
+from ...kernels.schedules import IMPOSSIBLE, NEEDS_LOGS, RUNNING, SETTLED, Settings
 from ...kernels.threads import parallel_map, thread_count
+from ...kernels.wiring import seat_prior
 from ...structure.ordering import Hypergraph, visit
 from ..progress import Progress
-from .network import Factors, Wiring, divided
+from .network import Wiring, divided, empty_rows
+from .rules import Factors, lowest_finite
 
 SCHEDULES = ("parallel", "sequential", "residual")
-_SHARED = 2**18  # a sweep with this much work is worth waking other threads for
-_TURN = 2**24  # the work between returns to Python, where Ctrl-C is noticed
+_SHARED = 2**16  # a sweep with this much work is worth sharing between threads
+_TURN = 2**27  # the work between returns to Python, where Ctrl-C is noticed
+_PARTS = 8  # fixed, so that not even rounding depends on the number of threads
 
 
 class Options(NamedTuple):
@@ -55,8 +62,7 @@ class Scheduler:
 
     def __init__(self, factors: Factors, maximize: bool) -> None:
         self.factors, self.packed, self.maximize = factors, factors.packed, maximize
-        self._wirings: dict[str, Wiring] = {}
-        self._neighbours: Any = None
+        self._wirings: dict[bool, Wiring] = {}
         self._search: tuple[Ints, Ints, int] | None = None
 
     def search(self) -> tuple[Ints, Ints, int]:
@@ -73,10 +79,10 @@ class Scheduler:
     def wiring(self, schedule: str) -> Wiring:
         if schedule not in SCHEDULES:
             raise OptionError(f"schedule must be one of {listing(SCHEDULES)}, not {schedule!r}")
-        if schedule not in self._wirings:
-            sequence = self._sequence() if schedule == "sequential" else None
-            self._wirings[schedule] = Wiring(self.factors, sequence, singly=schedule == "residual")
-        return self._wirings[schedule]
+        sequential = schedule == "sequential"
+        if sequential not in self._wirings:
+            self._wirings[sequential] = Wiring(self.factors, self._sequence() if sequential else None)
+        return self._wirings[sequential]
 
     def _sequence(self) -> Ints:
         """Return the factors as added; on a forest, from the leaves up, so that two sweeps are exact."""
@@ -86,14 +92,11 @@ class Scheduler:
         depth = np.minimum.reduceat(np.append(self.search()[1][scope], len(scope)), start)[:-1]
         return np.argsort(-depth, kind="stable")
 
+    @cached_property
     def neighbours(self) -> tuple[Ints, Ints, Ints, Ints]:
-        """Return the variables of each one-factor batch, and the batches of each variable."""
-        if self._neighbours is None:
-            (start, scope), order = self.packed.scopes, self.wiring("residual").order
-            arities = np.diff(start)[order]
-            scopes = starts(arities), scope[spans(start[order], arities)]
-            self._neighbours = *scopes, *transpose.prepare(2 * len(scope))(*scopes, len(self.packed.cards))
-        return self._neighbours
+        """The variables of each factor, and the factors of each variable, as ragged arrays."""
+        start, scope = self.packed.scopes
+        return start, scope, *transpose.prepare(2 * len(scope))(start, scope, len(self.packed.cards))
 
 
 class Passing:
@@ -109,167 +112,172 @@ class Passing:
         self.scheduler, self.evidence, self.packed = scheduler, evidence, scheduler.packed
         self.residuals: list[float] = []
         self.settled, self._threads = False, threads
+        self.in_logs = scheduler.maximize or len(scheduler.factors.rho) > 0
         self._start = log_messages  # in the order of the model's factors
-        factors = scheduler.factors
-        prior = (
-            factors.log_prior + log(evidence.weights)
-            if evidence.given or (evidence.weights != 1).any()
-            else factors.log_prior
-        )
-        peaks = variable_peaks(self.packed, prior)
-        self._log_scale = factors.log_scale + float(peaks.sum())
-        if self._log_scale == -math.inf:
-            raise evidence.impossible()
-        self._log_prior = prior - np.repeat(peaks, self.packed.cards)
-        lowest = self._log_prior.min(where=self._log_prior > -np.inf, initial=0)
-        self.in_logs = scheduler.maximize or len(factors.rho) > 0 or lowest <= math.log(factors.floor)
 
     def run(self, options: Options, after_sweep: Any = None) -> None:
         """Sweep until the messages settle or `max_iterations` more sweeps are made. It may be called again."""
         if self.residuals:
             self._start = self.log_messages()
         self.options, self.wiring = options, self.scheduler.wiring(options.schedule)
+        self._odds = options.schedule == "parallel" and self._start is None and self.wiring.suits_odds()
         before = len(self.residuals)
-        while (status := self._attempt(after_sweep)) == bp.NEEDS_LOGS:
+        while (status := self._set_up() or self._iterate(after_sweep)) == NEEDS_LOGS:
             self.in_logs = True
             del self.residuals[before:]
-        if status == bp.IMPOSSIBLE:
+        if status == IMPOSSIBLE:
             raise self.evidence.impossible()
-        self.settled = status == bp.SETTLED
+        self.settled = status == SETTLED
 
-    def _attempt(self, after_sweep: Any) -> int:
-        options, wiring = self.options, self.wiring
-        messages = np.zeros(wiring.size)
-        if self._start is not None:
-            messages[wiring.message_places()] = self._start
-        self.net, prior = wiring.net, self._log_prior
+    def _set_up(self) -> int:
+        """Make the prior, the first messages and the beliefs that follow from them. Return the status."""
+        wiring, factors = self.wiring, self.wiring.factors
+        prior, beliefs, messages = map(
+            empty_rows, (wiring.belief_rows, wiring.belief_rows, wiring.message_rows)
+        )
+        for batch in np.flatnonzero(
+            wiring.seated_variables[:, -1] < 0
+        ):  # an empty lane has only its first state
+            k, _, row, _ = wiring.net.variable_batches[batch]
+            prior[row], prior[row + 1 : row + k] = 0.0, -np.inf
+        logs = (
+            factors.log_prior + log(self.evidence.weights)
+            if (self.evidence.weights != 1).any()
+            else factors.log_prior
+        )
+        peaks, lowest = seat_prior.prepare(2 * len(logs))(
+            self.packed.state_start, wiring.belief_places, logs, prior.reshape(-1)
+        )
+        self._log_scale = factors.log_scale + peaks
+        if self._log_scale == -math.inf:
+            return IMPOSSIBLE
+        self.net, messages[:] = wiring.net, 0.0 if self.in_logs else 1.0
         if not self.in_logs:
-            if messages.min(where=messages > -np.inf, initial=0) < math.log(wiring.factors.floor):
-                return bp.NEEDS_LOGS
-            self.net, prior = self.net._replace(params=wiring.weights), np.exp(prior)
-            messages = np.ones(wiring.size) if self._start is None else np.exp(messages)
-        self._custom = np.flatnonzero(self.net.batches[:, bp.KIND] == GIVEN)
-        if len(self._custom):
+            if min(lowest, 0 if self._start is None else lowest_finite(self._start)) <= math.log(
+                factors.floor
+            ):
+                return NEEDS_LOGS
+            self.net, prior = self.net._replace(params=wiring.weights), np.exp(prior, out=prior)
+        if self._start is not None:
+            messages.reshape(-1)[wiring.places()[0]] = self._start if self.in_logs else np.exp(self._start)
+        self.custom = np.flatnonzero(self.net.factor_batches[:, KIND] == GIVEN)
+        if len(self.custom):
             self.net = self.net._replace(params=self.net.params.copy())
-        self.state = bp.State(prior, np.empty(len(prior)), messages, wiring.factors.floor)
-        status, done = self._believe(), 0
+        self.state = State(prior, beliefs, messages, factors.floor)
+        return self._sweeps(wiring.tasks[:0], Settings(SEND, 0.0, 0.0, False, 0))[0]
+
+    def _iterate(self, after_sweep: Any) -> int:
+        options, status, done = self.options, RUNNING, 0
+        mode = SEND if options.schedule == "parallel" else SEND_AND_BELIEVE
         with Progress("belief propagation", options.max_iterations) as progress:
             while (
-                status == bp.RUNNING
+                status == RUNNING
                 and done < options.max_iterations
                 and (not done or time.monotonic() < options.deadline)
             ):
+                self.wiring.ask_custom_factors(self.net, self.state, self.custom, self.scheduler.maximize)
+                settings = Settings(
+                    mode, float(options.damping), float(options.tolerance), options.stop_at_codeword, done
+                )
                 # Short turns at first let a quick job finish before it is worth compiling for.
-                count = int(max(min(options.max_iterations - done, _TURN // (wiring.work + 1), done + 4), 1))
-                status, residuals = self._sweeps(1 if after_sweep or len(self._custom) else count, done)
+                count = int(
+                    max(
+                        min(options.max_iterations - done, _TURN // (self.wiring.work + 2000), 2 * done + 16),
+                        1,
+                    )
+                )
+                if options.schedule == "residual":
+                    status, residuals = self._residual_sweep(settings)
+                else:
+                    status, report = self._sweeps(
+                        self.wiring.tasks, settings, 1 if after_sweep or len(self.custom) else count
+                    )
+                    residuals = report[:, 0, :, schedules.RESIDUAL].max(axis=1).tolist()
                 self.residuals += residuals
                 done += len(residuals)
                 progress.advance(len(residuals))
-                if after_sweep and status in (bp.RUNNING, bp.SETTLED):
+                if after_sweep and status in (RUNNING, SETTLED):
                     after_sweep(self)
         return status
 
-    def constants(self) -> dict[str, bool]:
-        flags = {
-            "MAXIMIZE": self.scheduler.maximize,
-            "IN_LOGS": self.in_logs,
-            "STRUCTURED": self.wiring.structured,
-        }
-        return flags | {"REWEIGHTED": len(self.wiring.factors.rho) > 0}
-
-    def _sweep(
-        self, part: tuple[int, int, int, int], done: int, residuals: Floats, stop_early: bool = False
-    ) -> tuple[int, int, float]:
-        options = self.options
-        tolerance, codeword = (options.tolerance, options.stop_at_codeword) if stop_early else (0, False)
-        settings = bp.Settings(
-            float(options.damping), float(tolerance), options.schedule == "sequential", codeword
-        )
-        work = (self.wiring.work if part[1] else 0) + 5 * len(self.state.prior)
-        return bp.sweep.prepare(2 * work * len(residuals), **self.constants())(
-            self.net, self.state, settings, part, done, residuals
+    def prepare(self, kernel: Any, sweeps: float) -> Any:
+        """Return the version of a kernel for this run's semiring and rules."""
+        work = self.wiring.work + 4 * LANES * self.wiring.belief_rows
+        return kernel.prepare(
+            sweeps * work / 2,
+            MAXIMIZE=self.scheduler.maximize,
+            IN_LOGS=self.in_logs,
+            **self.wiring.constants,
+            ODDS=self._odds and kernel is schedules.sweeps,
         )
 
-    def _believe(self) -> int:
-        return self._sweep((0, 0, 0, len(self.packed.cards)), 0, np.empty(1))[0]
-
-    def _sweeps(self, count: int, done: int) -> tuple[int, list[float]]:
-        """Make up to `count` sweeps. Return the status and their residuals."""
-        options, batches, variables = self.options, len(self.net.batches), len(self.packed.cards)
-        self._ask_custom_factors()
-        if options.schedule == "residual":
-            kernel = bp.residual_sweep.prepare(20 * self.wiring.work, **self.constants())
-            settings = bp.Settings(float(options.damping), float(options.tolerance), True, False)
-            residual = kernel(self.net, self.state, settings, self.scheduler.neighbours())
-            status = bp.NEEDS_LOGS if residual < 0 else self._believe()
-        elif (
-            options.schedule == "parallel"
-            and self._threads
-            and self.wiring.work > _SHARED
-            and thread_count() > 1
-        ):
-            status, residual = self._shared_sweep()
-        else:
-            residuals = np.empty(count)
-            status, count, _ = self._sweep((0, batches, 0, variables), done, residuals, stop_early=True)
-            return status, residuals[:count].tolist()
-        if status == bp.RUNNING and (
-            residual < options.tolerance or (options.stop_at_codeword and self.is_codeword())
-        ):
-            status = bp.SETTLED
-        return status, [float(residual)]
-
-    def _shared_sweep(self) -> tuple[int, float]:
-        """Update all factors and then all beliefs, each on all cores. No number depends on who computes it."""
-        parts = max(thread_count(), int(self.wiring.work // _TURN))
-        residuals = np.zeros((parts, 1))
-        batch, variable = self.wiring.cuts(parts)
-        parallel_map(lambda i: self._sweep((batch[i], batch[i + 1], 0, 0), 0, residuals[i]), range(parts))
-        found = parallel_map(
-            lambda i: self._sweep((0, 0, variable[i], variable[i + 1]), 0, np.empty(1)), range(parts)
+    def _sweeps(self, tasks: Ints, settings: Settings, count: int = 1) -> tuple[int, Floats]:
+        """Make up to `count` sweeps over the tasks. Return the status, and the kernel's report on each."""
+        kernel, wiring = self.prepare(schedules.sweeps, count), self.wiring
+        parts = (
+            _PARTS * (1 + wiring.work // 2**24)
+            if wiring.work > _SHARED and settings.mode != SEND_AND_BELIEVE
+            else 1
         )
-        return max(status for status, _, _ in found), float(residuals.max())
+        counters, report = np.zeros(schedules.CLAIMS + parts, np.int64), np.empty((count, 2, parts, 3))
+        threads = min(parts, thread_count()) if self._threads and is_compiled(kernel) else 1
+        arguments = self.net, self.state, tasks, wiring.cuts(parts, len(tasks)), settings, counters, report
+        parallel_map(
+            lambda i: kernel(*arguments, i * parts // threads, empty_rows(wiring.scratch_rows)),
+            range(threads),
+        )
+        return counters[schedules.STATUS], report[: counters[schedules.STAGE] // 2]
 
-    def is_codeword(self) -> bool:
-        return bool(bp.is_codeword.prepare(len(self.net.slot_state))(self.net, self.state.beliefs))
-
-    def _ask_custom_factors(self) -> None:
-        self.wiring.ask_custom_factors(self.net, self.state, self._custom, self.scheduler.maximize)
+    def _residual_sweep(self, settings: Settings) -> tuple[int, list[float]]:
+        wiring, kernel = self.wiring, self.prepare(schedules.residual_sweep, 10 * LANES)
+        residual = float(
+            kernel(
+                self.net,
+                self.state,
+                wiring.seats,
+                self.scheduler.neighbours,
+                settings,
+                empty_rows(wiring.scratch_rows),
+            )
+        )
+        # A sweep with no tasks refreshes the beliefs, and looks for a codeword.
+        status = (
+            NEEDS_LOGS
+            if residual == math.inf
+            else self._sweeps(wiring.tasks[:0], settings._replace(tolerance=0.0))[0]
+        )
+        return SETTLED if status == RUNNING and residual < settings.tolerance else status, [residual]
 
     def bethe_log_z(self) -> float:
         """Return the Bethe estimate of log Z, as the sum of the log normalisers of the factors and the variables."""
-        self._ask_custom_factors()
-        log_z = self._sweep((0, len(self.net.batches), 0, len(self.packed.cards)), -1, np.empty(1))[2]
+        self.wiring.ask_custom_factors(self.net, self.state, self.custom, self.scheduler.maximize)
+        _, report = self._sweeps(self.wiring.whole_batches, Settings(MEASURE, 0.0, 0.0, False, 0))
+        log_z = float(report[..., schedules.LOG_Z].sum() + self._log_scale)
         if log_z == -math.inf:
             raise self.evidence.impossible()
-        return float(log_z + self._log_scale)
+        return log_z
 
     def probabilities(self) -> Floats:
         """Return the beliefs, flat. Those of max-product are scaled to sum to 1 as well."""
-        return (
-            self.packed.normalized(np.exp(self.state.beliefs)) if self.in_logs else self.state.beliefs.copy()
-        )
+        beliefs = self.wiring.flat_beliefs(self.state.beliefs)
+        return self.packed.normalized(np.exp(beliefs)) if self.in_logs else beliefs
 
     def beliefs(self, method: str) -> Marginals:
         """Return the beliefs as they are now."""
         log_z = None if self.scheduler.maximize else self.bethe_log_z()
         return Marginals(self.packed, self.evidence, self.probabilities(), log_z, method=method, exact=False)
 
-    def log_messages(self, items: Any = None) -> Floats:
-        """Return the factor-to-variable messages for these items of the packed scopes, by default all."""
-        messages = self.state.messages[self.wiring.message_places(items)]
-        return messages if self.in_logs else log(messages)
+    def _logs(self, rows: Floats, places: Ints) -> Floats:
+        return rows.reshape(-1)[places] if self.in_logs else log(rows.reshape(-1)[places])
 
-    def log_beliefs(self, states: Any = slice(None)) -> Floats:
-        return self.state.beliefs[states] if self.in_logs else log(self.state.beliefs[states])
+    def log_messages(self) -> Floats:
+        """Return all the factor-to-variable messages, in the order of the packed scopes."""
+        logs = self._logs(self.state.messages, self.wiring.places()[0])
+        return (
+            logs - np.repeat(np.maximum(logs[1::2], 0), 2) if self._odds else logs
+        )  # with a peak of 1, like the rest
 
-    def log_cavities(self, items: Ints) -> Floats:
-        """Return the variable-to-factor messages for these items of the packed scopes."""
-        variables = self.packed.scopes[1][items]
-        beliefs = self.log_beliefs(spans(self.packed.state_start[variables], self.packed.cards[variables]))
-        return divided(beliefs, self.log_messages(items))
-
-
-def variable_peaks(packed: Packed, values: Floats) -> Floats:
-    """Return the largest of each variable's values in a flat array."""
-    return np.maximum.reduceat(values, packed.state_start[:-1]) if len(values) else values
+    def log_cavities(self, items: Ints | None = None) -> Floats:
+        """Return the variable-to-factor messages for these items of the packed scopes, by default all."""
+        messages, beliefs = self.wiring.places(items)
+        return divided(self._logs(self.state.beliefs, beliefs), self._logs(self.state.messages, messages))

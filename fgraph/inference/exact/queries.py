@@ -167,7 +167,7 @@ def _nats_per_unit(base: float) -> float:
 def _entropy(distribution: Factor) -> float:
     logs = distribution._logs().ravel()
     logs = logs[logs > -np.inf]
-    return float(-np.exp(logs) @ logs)
+    return -float((np.exp(logs) * logs).sum())
 
 
 def _entropy_of_all(packed: Packed, evidence: Evidence, options: PlanOptions) -> float:

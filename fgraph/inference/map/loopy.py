@@ -11,12 +11,13 @@ import numpy as np
 
 from ...core.errors import ConvergenceWarning
 from ...core.results import Assignment
-from ...kernels import belief_propagation as bp
 from ...kernels.arrays import Ints, starts
-from ...kernels.message_rules import GIVEN
+from ...kernels.lanes import LANES
+from ...kernels.schedules import decimate
 from ..approximate.loopy import choose_stages, pass_messages, starting_messages
-from ..approximate.network import sort_factors
+from ..approximate.network import empty_rows
 from ..approximate.passing import Passing, Scheduler
+from ..approximate.rules import sort_factors
 from ..observing import observe
 
 _TIE = 1e-6
@@ -74,15 +75,21 @@ def loopy_max_product(
 
 def decode(passing: Passing) -> tuple[Ints, float]:
     """Return an assignment that follows the beliefs, and its log weight."""
-    packed, beliefs, first = passing.packed, passing.state.beliefs, passing.packed.state_start
+    packed, beliefs, first = (
+        passing.packed,
+        passing.wiring.flat_beliefs(passing.state.beliefs),
+        passing.packed.state_start,
+    )
 
     def score(indices: Ints) -> tuple[Ints, float]:
         return indices, packed.log_weight(indices) + passing.evidence.log_weight(packed, indices)
 
     tops = np.flatnonzero(beliefs == 0)  # each variable's beliefs are scaled to a peak of log 1
-    best = score(tops[np.searchsorted(tops, first[:-1])] - first[:-1])
-    tied = np.diff(starts(beliefs > -_TIE)[first]) > 1
-    if tied.any():
+    best = score(
+        (tops if len(tops) == len(packed.cards) else tops[np.searchsorted(tops, first[:-1])]) - first[:-1]
+    )
+    if np.count_nonzero(beliefs > -_TIE) > len(packed.cards):
+        tied = np.diff(starts(beliefs > -_TIE)[first]) > 1
         best = max(score(_one_at_a_time(passing, best[0], tied)), best, key=lambda pair: pair[1])
     if best[1] == -math.inf:  # the states break a constraint, which fixing them all in turn may avoid
         best = score(_one_at_a_time(passing, best[0], packed.cards > 0))
@@ -90,19 +97,18 @@ def decode(passing: Passing) -> tuple[Ints, float]:
 
 
 def _one_at_a_time(passing: Passing, indices: Ints, chosen: np.ndarray) -> Ints:
-    scheduler, indices = passing.scheduler, indices.copy()
-    order, wiring = scheduler.search()[0], scheduler.wiring("residual")
-    state = passing.state._replace(beliefs=passing.state.beliefs.copy(), messages=np.empty(wiring.size))
-    state.messages[wiring.message_places()] = passing.log_messages()
-    order, (_, _, on_start, on) = order[chosen[order]], scheduler.neighbours()
-    kernel = bp.decimate.prepare(10 * wiring.work, **passing.constants())
-    net, custom = (
-        wiring.net._replace(params=wiring.net.params.copy()),
-        wiring.net.batches[:, bp.KIND] == GIVEN,
+    wiring, indices, order = passing.wiring, indices.copy(), passing.scheduler.search()[0]
+    state = passing.state._replace(
+        beliefs=passing.state.beliefs.copy(), messages=passing.state.messages.copy()
     )
-    for some in np.array_split(order, len(order) if custom.any() else len(order) // 20_000 + 1):
-        if custom.any():
-            batches = on[on_start[some[0]] : on_start[some[0] + 1]]
-            wiring.ask_custom_factors(net, state, batches[custom[batches]], maximize=True)
-        kernel(net, state, on_start, on, some, indices)
+    order, (_, _, on_start, on) = order[chosen[order]], passing.scheduler.neighbours
+    variables = np.column_stack([order, passing.packed.cards[order], wiring.belief_places[order]])
+    kernel, scratch = passing.prepare(decimate, 2 * LANES), empty_rows(wiring.scratch_rows)
+    for some in np.array_split(variables, len(order) if len(passing.custom) else len(order) // 20_000 + 1):
+        if len(passing.custom):
+            batches = wiring.seats[on[on_start[some[0, 0]] : on_start[some[0, 0] + 1]]] // LANES
+            wiring.ask_custom_factors(
+                passing.net, state, np.intersect1d(batches, passing.custom), maximize=True
+            )
+        kernel(passing.net, state, wiring.seats, on_start, on, some, indices, scratch)
     return indices

@@ -6,7 +6,7 @@ import numpy as np
 
 import fgraph as fg
 
-from .harness import DATA, duration, header, in_new_process, job, peak_bytes, race, row, timed
+from .harness import DATA, duration, header, isolated, job, peak_bytes, race, row, timed
 
 INSTANCES = {
     path.name.split(".")[0]: path
@@ -36,12 +36,11 @@ def solve_exactly(name):
 @job
 def uai_exact():
     """log Z and every marginal, each in a new process with 60 s; the time includes starting and reading"""
-    code = "import json, sys; from benchmarks.competition import *; print(json.dumps(solve_exactly(sys.argv[1])))"
-    in_new_process(code, "Grids_14")  # fills the compile cache
+    isolated(solve_exactly, "Grids_14")  # fills the compile cache
     header("Instance", "Time", "Peak memory", "Relative error in log Z", "Largest error in a marginal")
     solved = 0
     for name in sorted(INSTANCES):
-        seconds, answer = in_new_process(code, name, timeout=60)
+        seconds, answer = isolated(solve_exactly, name, timeout=60)
         if answer is None:
             row(name, "over 60 s", "", "", "")
             continue
@@ -71,9 +70,8 @@ def measure_growth(shape, n):
 @job
 def growth():
     """every marginal of a tree of three-state variables: time and memory for each variable"""
-    code = "import json, sys; from benchmarks.competition import *; print(json.dumps(measure_growth(sys.argv[1], int(sys.argv[2]))))"
     sizes = 10_000, 100_000, 1_000_000
     header("Shape", *(f"{n:,}" for n in sizes))
     for shape in ("chain", "random tree", "star"):
-        figures = [(n, *in_new_process(code, shape, n)[1]) for n in sizes]
+        figures = [(n, *isolated(measure_growth, shape, n)[1]) for n in sizes]
         row(shape, *(f"{duration(seconds / n)}, {memory / n:.0f} bytes" for n, seconds, memory in figures))

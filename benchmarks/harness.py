@@ -38,6 +38,13 @@ def race(*contenders, rounds=5, seconds=1.5):
     return list(zip(map(min, zip(*times)), answers))
 
 
+def isolated(function, *arguments, timeout=None):
+    """Call a benchmark's function in a new process, so that its memory can be measured. See `in_new_process`."""
+    call = f"{function.__name__}(*{arguments!r})"
+    code = f"import json; from {function.__module__} import {function.__name__}; print(json.dumps({call}))"
+    return in_new_process(code, timeout=timeout)
+
+
 def in_new_process(code, *arguments, timeout=None, **options):
     """Run Python code. Return the wall time and the JSON that it printed last, or None if it ran out of time."""
     command = [sys.executable, "-c", code, *map(str, arguments)]

@@ -7,7 +7,7 @@ import numpy as np
 
 import fgraph as fg
 
-from .harness import Comparison, header, in_new_process, job, peak_bytes, race, row, timed
+from .harness import Comparison, header, isolated, job, peak_bytes, race, row, timed
 
 SWEEPS = 100
 
@@ -150,10 +150,7 @@ def measure_grid(side):
 @job
 def loopy_scale():
     """100 sweeps on binary grids, packing included; memory is the whole process's peak"""
-    code = (
-        "import json, sys; from benchmarks.loopy import *; print(json.dumps(measure_grid(int(sys.argv[1]))))"
-    )
     header("Grid", "Time for each edge and sweep", "Peak memory")
     for side in (300, 1000):
-        seconds, memory = in_new_process(code, side)[1]
+        seconds, memory = isolated(measure_grid, side)[1]
         row(f"{side}x{side}", f"{seconds * 1e9:.1f} ns", f"{memory / 1e9:.2f} GB")

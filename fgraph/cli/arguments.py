@@ -13,9 +13,7 @@ from ..core.text import label, listing
 
 def add_model_arguments(command: argparse.ArgumentParser) -> None:
     """Add MODEL and its evidence, which `load` reads."""
-    command.add_argument(
-        "model", metavar="MODEL", help="a .bif or .uai file, or a built-in example such as asia"
-    )
+    command.add_argument("model", metavar="MODEL", help="a model file, or a built-in example such as asia")
     command.add_argument(
         "-e",
         "--evidence",

@@ -30,7 +30,7 @@ class Parity(Trellis):
         super().__init__()
         if not isinstance(odd, (Integral, np.bool_)) or odd not in (0, 1):
             raise ModelError(f"odd must be True or False, not {odd!r}")
-        self.odd = int(odd)
+        self.odd: int = int(odd)
 
     def moves(self, axis: int, arity: int, memories: list[Any]) -> Iterator[Move]:
         for parity in memories:
@@ -203,7 +203,8 @@ class Allowed(Trellis):
         self.rows: list[tuple[int, ...]] = []
 
     def bind(self, layout: Shape, states: Sequence[States]) -> Self:
-        indexed, seen = copy.copy(self), {}
+        indexed = copy.copy(self)
+        seen: dict[tuple[int, ...], int] = {}
         for i, row in enumerate(self.assignments):
             if len(row) != len(states):
                 raise ModelError(f"allowed assignment {i} has {len(row)} states for {len(states)} variables")

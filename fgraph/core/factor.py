@@ -147,15 +147,15 @@ class Factor(Tabular):
             other, lambda a, b: a / _divisor(a, b, 0), lambda a, b: a - _divisor(a, b, -np.inf)
         )
 
-    def sum_out(self, *names: Name) -> "Factor":
+    def sum_out(self, *names: Any) -> "Factor":
         """Sum over the named variables."""
         return self._eliminate(names, np.add.reduce, log_sum_exp)
 
-    def max_out(self, *names: Name) -> "Factor":
+    def max_out(self, *names: Any) -> "Factor":
         """Maximise over the named variables."""
         return self._eliminate(names, np.maximum.reduce, np.maximum.reduce)
 
-    def marginal(self, *names: Name) -> "Factor":
+    def marginal(self, *names: Any) -> "Factor":
         """Sum over all but the named variables, and put those in the order given."""
         kept = self._require(names)
         return self.sum_out(*(name for name in self.scope if name not in kept)).transpose(*kept)
@@ -174,7 +174,7 @@ class Factor(Tabular):
             raise ModelError(f"factor over ({listing(self.scope)}) is all zeros, so it cannot be normalised")
         return self / total
 
-    def transpose(self, *names: Name) -> "Factor":
+    def transpose(self, *names: Any) -> "Factor":
         """Put the axes in the given order."""
         order = self._require(names)
         if len(set(order)) != len(order) or len(order) != len(self._states):

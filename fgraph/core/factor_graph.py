@@ -86,6 +86,19 @@ class FactorGraph(Model):
         self._packed = None
         return VariableArray(self._variables.add(name, as_states(name, states), tuple(sizes.tolist())))
 
+    def array(self, name: Name) -> VariableArray:
+        """Return the array of variables with this name, as `add_variables` did.
+
+        >>> g = fg.FactorGraph()
+        >>> _ = g.add_variables("x", shape=(2, 3))
+        >>> g.array("x").shape
+        (2, 3)
+        """
+        array = self._variables.array(name, ModelError)
+        if array is None:
+            raise ModelError(f"there is no array of variables named {name!r}")
+        return array
+
     def add_factors(
         self, scopes: Any, values: Any = None, *, log: Any = None, energy: Any = None, name: str | None = None
     ) -> None:

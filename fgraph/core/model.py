@@ -123,6 +123,11 @@ class Model:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_packed": None}
 
+    def _repr_html_(self) -> str:
+        from ..explain import model_html
+
+        return model_html(self)
+
     def __repr__(self) -> str:
         variables, factors = len(self._variables), sum(len(block.scopes) for block in self._blocks)
         return f"<{type(self).__name__}: {variables:,} variables, {factors:,} factors>"

@@ -166,7 +166,8 @@ class Assignment(_Result):
     """One state for each variable, the observed ones included: a mapping from names to states.
 
     Indexing with an array of variables gives an array of states. `log_weight` is the natural log of its
-    unnormalised weight, and no assignment's is above `log_weight_bound`. `exact` means proven best.
+    unnormalised weight, and no assignment's is above `log_weight_bound`. `exact` means proven best,
+    or for `k_most_probable`, proven to have its rank.
 
     >>> best = fg.most_probable(fg.examples.misconception())
     >>> dict(best), round(best.weight), best.exact

@@ -50,7 +50,9 @@ def read_rows(packed: Packed, rows: Any) -> Rows:
             raise EvidenceError("rows must be a pandas data frame, or a list with one dict for each case")
         labels, names = range(len(rows)), dict.fromkeys(chain.from_iterable(rows))
         columns = {name: _factorize([row.get(name) for row in rows]) for name in names}
-    return Rows(labels, [_read_column(packed, key, *column, labels) for key, column in columns.items()])
+    return Rows(
+        labels, [_read_column(packed, key, codes, values, labels) for key, (codes, values) in columns.items()]
+    )
 
 
 def _read_column(packed: Packed, key: Any, codes: Ints, values: Any, labels: Sequence[Any]) -> _Column:

@@ -54,10 +54,11 @@ class Trellis(Potential):
         other, memories = copy.copy(self), [0]
         other.layers = []
         for axis in range(len(states)):
-            moves = list(self.moves(axis, len(states), memories)) or [(memories[0], 0, 0, -np.inf)]
-            if axis == len(states) - 1:
-                moves = [(before, state, 0, weight) for before, state, _, weight in moves]
+            moves: list[Move] = list(self.moves(axis, len(states), memories)) or [
+                (memories[0], 0, 0, -np.inf)
+            ]
             before, state, after, weights = zip(*moves)
+            after = after if axis < len(states) - 1 else (0,) * len(moves)
             old, new = (
                 {memory: i for i, memory in enumerate(dict.fromkeys(side))} for side in (memories, after)
             )

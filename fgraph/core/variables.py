@@ -219,7 +219,7 @@ class Variables:
             found += [self.number(name, error)] if array is None else array.numbers.ravel().tolist()
         return np.array(found, np.int64)
 
-    def name(self, number: int) -> Name:
+    def name(self, number: Any) -> Name:
         return self.declaration(number).element(number)
 
     def states(self, number: int) -> States:

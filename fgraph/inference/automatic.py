@@ -2,8 +2,7 @@
 
 from typing import Any, Unpack
 
-from ..core.results import Assignment, Marginals
-from .exact.assignment import exact_map
+from ..core.results import Marginals
 from .exact.marginals import asked_for, exact_marginals
 from .exact.planning import Goal, Plan, PlanOptions, make_plan
 from .exact.problem import simplify
@@ -31,22 +30,6 @@ def infer(
     if trace:
         return traced_junction_tree(*observe(model, evidence), variables, False, options)
     return exact_marginals(*observe(model, evidence), variables, "junction tree", **options)
-
-
-def most_probable(
-    model: Any, evidence: Any = None, *, trace: bool = False, **options: Unpack[PlanOptions]
-) -> Assignment:
-    """Return an assignment of all variables that has the highest weight (the MAP or MPE assignment).
-
-    It raises `TooLargeError`, before allocating, if that is out of reach. The options are those of `plan`.
-    With `trace=True`, the result's `.trace` holds each stage of the junction tree algorithm.
-
-    >>> dict(fg.most_probable(fg.examples.misconception(), {"A": 1}))
-    {'A': 1, 'B': 0, 'C': 0, 'D': 1}
-    """
-    if trace:
-        return traced_junction_tree(*observe(model, evidence), None, True, options)
-    return exact_map(*observe(model, evidence), "junction tree", **options)
 
 
 def plan(model: Any, evidence: Any = None, *, variables: Any = None, **options: Unpack[PlanOptions]) -> Plan:

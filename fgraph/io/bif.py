@@ -115,10 +115,10 @@ def _family(
         try:
             child, *parents = [declared[name.strip()] for name in header.replace("|", ",").split(",")]
         except KeyError:  # quoted, or with no commas
-            child, *parents = [
-                declared[variables.name(variables.number(name, ModelError))]
-                for name in _names(header) or [""]
-            ]  # type: ignore[index]
+            names = _names(header) or [""]
+            for name in names:
+                variables.number(name, ModelError)
+            child, *parents = map(declared.__getitem__, names)
         indices, width = [parent.states for parent in parents], len(child.states)
         count = math.prod(map(len, indices))
         if len(families.words) + count * width > MAX_ENTRIES:

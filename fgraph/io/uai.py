@@ -5,62 +5,19 @@ each table as its size and its entries, with the scope's last variable running f
 """
 
 import math
-import re
 import warnings
-from itertools import islice
 
-from ..core.errors import FormatError, ModelError
+from ..core.errors import ModelError
 from ..kernels.arrays import Floats
 from ..models.bayesian import BayesianNetwork
 from ..models.markov import MarkovNetwork
-from .source import MAX_ENTRIES, Source, as_numbers
-
-_COMMENT = re.compile(r"#.*|^c[ \t].*", re.MULTILINE)
-
-
-class _Words:
-    """The file's words, taken in order."""
-
-    def __init__(self, source: Source) -> None:
-        has_comments = "#" in source.text or "c" in source.text
-        self.source = source._replace(text=_COMMENT.sub("", source.text)) if has_comments else source
-        self.words, self.at = self.source.text.split(), 0
-
-    def error(self, cause: object, word: int | None = None) -> FormatError:
-        index = max(min(self.at - 1 if word is None else word, len(self.words) - 1), 0)
-        found = next(islice(re.finditer(r"\S+", self.source.text), index, None), None)
-        return self.source.error(found.start() if found else 0, cause)
-
-    def take(self, count: int, what: str) -> list[str]:
-        self.at += count
-        if self.at > len(self.words):
-            raise self.error(f"the file ends before {what} is complete")
-        return self.words[self.at - count : self.at]
-
-    def integer(self, what: str, low: int = 0, high: int = MAX_ENTRIES) -> int:
-        (word,) = self.take(1, what)
-        if not (word.isdecimal() and len(word) < 20):
-            raise self.error(f"expected {what}, a whole number, but found {word!r:.40}")
-        if not low <= int(word) <= high:
-            raise self.error(f"{what} must be from {low} to {high:,}, not {word}")
-        return int(word)
-
-    def numbers(self, count: int, what: str) -> Floats:
-        words = self.take(count, what)
-        try:
-            return as_numbers(words)
-        except ValueError as error:
-            wrong = next((i for i, word in enumerate(words) if repr(word)[:40] in str(error)), 0)
-            raise self.error(f"{what}: {error}", self.at - count + wrong) from None
-
-    def finish(self, what: str) -> None:
-        if self.at < len(self.words):
-            raise self.error(f"unexpected {self.words[self.at]!r:.40} after {what}", self.at)
+from .source import MAX_ENTRIES, Source
+from .words import Words
 
 
 def read_uai(source: Source) -> BayesianNetwork | MarkovNetwork:
     """Read a model. It is a Bayesian network if the file says BAYES and its tables make one."""
-    words = _Words(source)
+    words = Words(source)
     (kind,) = words.take(1, "the header")
     if kind.upper() not in ("MARKOV", "BAYES"):
         raise words.error(f"expected MARKOV or BAYES, but found {kind!r:.40}")
@@ -122,7 +79,7 @@ def _as_bayesian(
 
 def read_uai_evidence(source: Source) -> dict[int, int]:
     """Read a count and that many (variable, state) pairs. The 2010 layout puts a sample count first."""
-    words = _Words(source)
+    words = Words(source)
     if not words.words or words.words == ["0", "0"]:
         return {}
     if len(words.words) % 2 == 0 and words.words[0] == "1":  # the later layout has an odd number of words

@@ -147,8 +147,8 @@ _define(operator.setitem, types.none, _ROWS, _INT, _LANES)(
 _define(operator.setitem, types.none, _ROWS, _PAIR, _FLOAT)(
     lambda b, rows, pair, x: b.store(x, _cell(b, rows, pair))
 )
-for _function, _name in (lanes.fetch_add, "add"), (lanes.fetch_max, "max"):
-    _define(_function, _INT, types.Array, _INT, _INT)(
+for _atomic, _name in (lanes.fetch_add, "add"), (lanes.fetch_max, "max"):
+    _define(_atomic, _INT, types.Array, _INT, _INT)(
         lambda b, counters, i, n, name=_name: b.atomic_rmw(name, b.gep(counters, [i]), n, "seq_cst")
     )
 _define(lanes.peek, _INT, types.Array, _INT)(

@@ -43,7 +43,7 @@ def wire(
             f = seated[batch * LANES + lane] if heard else f
             message, slot = info[batch, MESSAGES] * LANES + lane, np.uint64(info[batch, SLOTS] * LANES + lane)
             for item in range(np.uint64(scope_start[f]), np.uint64(scope_start[f + 1])):
-                v = np.uint64(scope[item])
+                v = scope[item]
                 slots[slot] = belief_places[v]
                 if heard:
                     edges[np.uint64(free[v])] = message_places[item] = message
@@ -69,7 +69,7 @@ def seat_parameters(net: Network, seated: Ints, params: Floats, param_first: Int
 
 @kernel
 def seat_prior(state_start: Ints, belief_places: Ints, logs: Floats, prior: Floats) -> tuple[float, float]:
-    """Copy each variable's log prior to its place, with a peak of 0. Return the sum of the peaks, and the lowest log."""
+    """Copy each variable's log prior to its place, with a peak of 0. Return the peaks' sum and the lowest log."""
     total, lowest = 0.0, 0.0
     for v in range(len(belief_places)):
         peak = -np.inf

@@ -9,7 +9,7 @@ from ..core.factor import Factor
 from ..core.factor_graph import FactorGraph
 from ..core.potentials import MAX_TABLE_ENTRIES, Block
 from ..core.text import listing
-from ..structure.graphs import interaction_graph
+from ..structure import interaction_graph, maximal_cliques
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -61,10 +61,8 @@ class MarkovNetwork(FactorGraph):
         return graph
 
     def _assign_to_cliques(self) -> list[tuple[list[int], list[Factor]]]:
-        import networkx as nx
-
         number = self._variables.number
-        cliques = sorted(sorted(map(number, clique)) for clique in nx.find_cliques(self.to_networkx()))
+        cliques = [list(map(number, clique)) for clique in maximal_cliques(self)]
         holding: list[set[int]] = [set() for _ in self.variables]
         for i, clique in enumerate(cliques):
             for variable in clique:

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..core.errors import OptionError, TooLargeError
+from ..core.errors import TooLargeError
 from ..core.text import Grid, Tabular, label, listing, more
 from ..core.variables import Name
 from .clique_tree import clique_tree, fill_edges
 from .graphs import Structure, read_structure
-from .ordering import HEURISTICS, Hypergraph, find_order
+from .ordering import Hypergraph, find_order, read_order
 from .statements import names_text
 
 if TYPE_CHECKING:
@@ -157,18 +157,11 @@ def triangulate(model: Any, order: Any = "min-fill") -> Triangulation:
 
 
 def _elimination_order(structure: Structure, order: Any) -> list[int]:
-    n = len(structure.graph)
-    if isinstance(order, str) and order not in ("auto", *HEURISTICS):
-        raise OptionError(f"order must be a list of variables or one of {listing(HEURISTICS)}, not {order!r}")
-    first = structure.variables.numbers([] if isinstance(order, str) else order, OptionError)
-    if (counts := np.bincount(first, minlength=1)).max() > 1:
-        raise OptionError(f"the order has {structure.variables.name(int(counts.argmax()))!r} twice")
-    stage = np.full(n, len(first), np.int64)
-    stage[first] = np.arange(len(first))
+    stage, heuristic = read_order(structure.variables, order, len(structure.graph))
     ends = np.array(structure.graph.edges, np.int64).ravel()
     cards = np.maximum(structure.variables.cardinalities(), 2)  # here even a one-state variable is a node
     graph = Hypergraph(cards, np.arange(0, len(ends) + 1, 2, dtype=np.int64), ends)
-    found = find_order(graph, stage, order if isinstance(order, str) else "min-fill").variables
+    found = find_order(graph, stage, heuristic).variables
     if found is None:
         raise TooLargeError("the cliques of this triangulation would hold more than 2^100 entries")
     return found.tolist()

@@ -3,10 +3,13 @@
 import math
 from collections.abc import Iterator
 from itertools import count, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..core.errors import OptionError
+from ..core.text import listing
+from ..core.variables import Variables
 from ..kernels.arrays import Floats, Ints
 from ..kernels.ordering import FINISHED, OUT_OF_ROOM, Rule, breadth_first, greedy_order
 from ..kernels.threads import parallel_map
@@ -39,6 +42,22 @@ def visit(graph: Hypergraph, roots: Ints) -> tuple[Ints, Ints, int]:
     """Search breadth first. Return the variables as reached, their depths, and a factor on a loop or -1."""
     search = breadth_first.prepare(4 * (len(graph.cards) + len(graph.scope)))
     return search(len(graph.cards), graph.start, graph.scope, roots)
+
+
+def read_order(variables: Variables, order: Any, count: int) -> tuple[Ints, str]:
+    """Turn the `order` option into a stage for each of `count` variables, and a heuristic for within a stage."""
+    if order is None or isinstance(order, str):
+        if order not in (None, "auto", *HEURISTICS):
+            raise OptionError(
+                f"order must be a list of variables or one of {listing(HEURISTICS)}, not {order!r}"
+            )
+        return np.zeros(count, np.int64), order or "auto"
+    given = variables.numbers(order, OptionError)
+    if (counts := np.bincount(given, minlength=1)).max() > 1:
+        raise OptionError(f"the order has {variables.name(counts.argmax())!r} twice")
+    stage = np.full(count, len(given))
+    stage[given] = np.arange(len(given))
+    return stage, "min-fill"
 
 
 def find_order(

@@ -216,7 +216,7 @@ class Wiring:
         return np.exp(self.net.params, out=empty_rows(len(self.net.params)))
 
     def cuts(self, parts: int, tasks: int) -> Ints:
-        """Cut the tasks, and the variable batches, into parts with about equal work. Several parts need whole batches."""
+        """Cut the tasks (whole batches, if parts > 1) and the variable batches into parts of about equal work."""
         if parts == 1:
             return np.array([[0, tasks], [0, len(self.net.variable_batches)]])
         cuts = np.array(

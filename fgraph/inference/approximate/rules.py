@@ -84,7 +84,7 @@ def sort_factors(packed: Packed, maximize: bool, rho: Floats = _NO_RHO) -> Facto
 
 def _row_maxima(logs: Floats) -> Floats:
     # NumPy is slow to reduce a short last axis.
-    return functools.reduce(np.maximum, logs.T, -np.inf) if logs.shape[1] <= 8 else logs.max(axis=1)
+    return functools.reduce(np.maximum, logs.T).copy() if logs.shape[1] <= 8 else logs.max(axis=1)
 
 
 def _floor(rule: Rule, logs: Floats) -> float:

@@ -12,11 +12,13 @@ from ...core.text import Grid, Tabular, label, more
 from ...core.variables import Name
 from ...structure.clique_tree import CliqueTree, clique_tree
 from ...structure.ordering import Order
-from ..automatic import infer, most_probable
 from ..observing import observe
+from .assignment import exact_map
 from .batch import marginals_by_row
+from .marginals import exact_marginals
 from .planning import Goal, Plan, PlanOptions, make_plan
 from .problem import as_written, simplify
+from .recording import traced_junction_tree
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -66,11 +68,15 @@ class JunctionTree(Tabular):
 
     def infer(self, evidence: Any = None, *, variables: Any = None, trace: bool = False) -> Marginals:
         """Return the exact marginals of all variables, or of those named, and log Z."""
-        return infer(self._packed, evidence, variables=variables, trace=trace, **self._options)
+        if trace:
+            return traced_junction_tree(*observe(self._packed, evidence), variables, False, self._options)
+        return exact_marginals(*observe(self._packed, evidence), variables, "junction tree", **self._options)
 
     def most_probable(self, evidence: Any = None, *, trace: bool = False) -> Assignment:
         """Return an assignment of the highest weight."""
-        return most_probable(self._packed, evidence, trace=trace, **self._options)
+        if trace:
+            return traced_junction_tree(*observe(self._packed, evidence), None, True, self._options)
+        return exact_map(*observe(self._packed, evidence), "junction tree", **self._options)
 
     def infer_many(self, rows: Any, *, impossible: str = "raise") -> BatchMarginals:
         """Return the marginals and log Z for each row of a data frame, or each dict of a list.
@@ -126,6 +132,11 @@ class JunctionTree(Tabular):
             (self.cliques[i], self.cliques[j], {"separator": s}) for (i, j), s in self.separators.items()
         )
         return graph
+
+    def _repr_html_(self) -> str:
+        from ...explain import model_html
+
+        return model_html(self)
 
     def _grid(self, limit: int | None) -> Grid:
         def text(names: Any) -> str:

@@ -10,7 +10,7 @@ from ...core.text import Grid, Tabular, byte_size, label, listing
 from ...core.variables import Name
 from ...kernels.arrays import Ints
 from ...kernels.buckets import allocate, collect_steps, distribute_steps, widest_step
-from ...structure.ordering import BEYOND_COUNTING, HEURISTICS, Hypergraph, Order, find_order
+from ...structure.ordering import BEYOND_COUNTING, Hypergraph, Order, find_order, read_order
 from ..memory import default_memory_limit, read_memory_limit
 from .problem import NONE, Problem
 
@@ -194,19 +194,7 @@ def _choose_order(problem: Problem, goal: Goal, cards: Ints, order: Any, max_wor
         if order.variables is not None and len(order.variables) == len(cards):
             return order.variables
         order = None
-    stage, heuristic = np.zeros(len(cards), np.int64), "auto"
-    if isinstance(order, str):
-        if order not in ("auto", *HEURISTICS):
-            raise OptionError(
-                f"order must be a list of variables or one of {listing(HEURISTICS)}, not {order!r}"
-            )
-        heuristic = order
-    elif order is not None:
-        given = problem.packed.variables.numbers(order, OptionError)
-        if (counts := np.bincount(given, minlength=1)).max() > 1:
-            raise OptionError(f"the order has {problem.packed.variables.name(int(counts.argmax()))!r} twice")
-        stage[:], heuristic = len(given), "min-fill"
-        stage[given] = np.arange(len(given))
+    stage, heuristic = read_order(problem.packed.variables, order, len(cards))
     stage[goal.last] += len(cards) + 1
     stage[goal.kept] = 2 * len(cards) + 2
     passes = 3 if len(goal.wanted) else 1

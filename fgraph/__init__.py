@@ -26,7 +26,13 @@ from .core.results import Assignment, Marginals
 from .core.rows import BatchMarginals, Samples
 from .core.smoothness import Potts, TruncatedLinear, TruncatedQuadratic
 from .core.variables import VariableArray
+from .inference.approximate.estimates import SampledMarginals
+from .inference.approximate.gibbs import gibbs
+from .inference.approximate.importance import annealed_importance_sampling, likelihood_weighting
 from .inference.approximate.loopy import LoopyMarginals, loopy_bp, loopy_bp_many
+from .inference.approximate.mean_field import mean_field
+from .inference.approximate.regions import join_graph_bp, mini_bucket
+from .inference.approximate.reweighted import trw_bp
 from .inference.automatic import infer, plan
 from .inference.exact.brute_force import brute_force, gibbs_distribution
 from .inference.exact.junction_tree import JunctionTree
@@ -51,7 +57,15 @@ from .models.markov import MarkovNetwork
 __version__ = "0.1.0"
 
 # These folders list their public names in `__all__`. They load on first use, to keep `import fgraph` quick.
-_ON_FIRST_USE = ("structure", "inference.map", "models.chains", "models.images", "io", "explain")
+_ON_FIRST_USE = (
+    "structure",
+    "inference.map",
+    "models.chains",
+    "models.images",
+    "io",
+    "explain",
+    "explain.comparison",
+)
 
 
 def _later_names() -> Iterator[tuple[str, ModuleType]]:

@@ -32,6 +32,9 @@ EXACT_MARGINALS = {
     "infer traced": partial(fg.infer, trace=True),
     "variable_elimination": partial(fg.variable_elimination, order=[0]),
     "sweep order": partial(fg.infer, order="sweep"),
+    "infer in time": partial(fg.infer, time_limit=60),
+    "mini_bucket, never split": fg.mini_bucket,
+    "join_graph_bp, never split": fg.join_graph_bp,
     "JunctionTree": lambda model, evidence: fg.JunctionTree(model).infer(evidence),
     "infer_many": partial(batched, lambda model, rows, **k: fg.JunctionTree(model).infer_many(rows, **k)),
 }
@@ -49,6 +52,12 @@ APPROXIMATE_MARGINALS = {
     "loopy_bp": partial(fg.loopy_bp, max_iterations=20),
     "loopy_bp parallel": partial(fg.loopy_bp, schedule="parallel", max_iterations=20),
     "loopy_bp residual": partial(fg.loopy_bp, schedule="residual", max_iterations=5),
+    "mean_field": partial(fg.mean_field, max_iterations=5),
+    "trw_bp": partial(fg.trw_bp, max_iterations=4),
+    "mini_bucket": partial(fg.mini_bucket, i_bound=2),
+    "join_graph_bp": partial(fg.join_graph_bp, i_bound=2, max_iterations=4),
+    "gibbs": partial(fg.gibbs, sweeps=4, chains=2, seed=0),
+    "infer in time": partial(fg.infer, time_limit=0.05, max_work=1),
 }
 EXACT_MAP = {
     "most_probable": fg.most_probable,

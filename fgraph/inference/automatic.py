@@ -2,7 +2,9 @@
 
 from typing import Any, Unpack
 
+from ..core.errors import OptionError
 from ..core.results import Marginals
+from .approximate.anytime import infer_within
 from .exact.marginals import asked_for, exact_marginals
 from .exact.planning import Goal, Plan, PlanOptions, make_plan
 from .exact.problem import simplify
@@ -15,6 +17,7 @@ def infer(
     evidence: Any = None,
     *,
     variables: Any = None,
+    time_limit: float | None = None,
     trace: bool = False,
     **options: Unpack[PlanOptions],
 ) -> Marginals:
@@ -23,10 +26,17 @@ def infer(
     It raises `TooLargeError`, before allocating, if that is out of reach. The options are those of `plan`.
     With `trace=True`, the result's `.trace` holds each stage of the junction tree algorithm.
 
+    With a `time_limit` in seconds, it is exact if that fits. Otherwise it returns the best estimate that it
+    reaches, with `exact` false and guaranteed `log_z_bounds`. Compiling, which happens once, is not counted.
+
     >>> result = fg.infer(fg.examples.burglary(), {"J": 1, "M": 1})
     >>> round(result["B"][1], 3), result.exact
     (0.284, True)
     """
+    if time_limit is not None:
+        if trace:
+            raise OptionError("trace=True needs the exact method, so it cannot go with a time_limit")
+        return infer_within(*observe(model, evidence), variables, time_limit, options)
     if trace:
         return traced_junction_tree(*observe(model, evidence), variables, False, options)
     return exact_marginals(*observe(model, evidence), variables, "junction tree", **options)

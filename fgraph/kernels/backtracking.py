@@ -104,12 +104,15 @@ def first_above(cumulative: Floats, first: int, count: int, uniform: float) -> i
 
 
 @kernel
-def ancestral_sample(tables: Tables, factors: Ints, uniforms: Floats, states: Ints) -> None:
+def ancestral_sample(
+    tables: Tables, factors: Ints, evidence: Floats, uniforms: Floats, states: Ints
+) -> Floats:
     """Draw the last variable of each CPD in `factors` given its parents, which must come earlier.
 
-    states is [variables, draws], and uniforms is [factors, draws].
+    Each CPD is first multiplied by the `evidence` weights of its variable. Return the log of the product of the
+    rows' sums, which is each draw's importance weight. states is [variables, draws], and uniforms [factors, draws].
     """
-    cards, row = tables.cards, filled(states.shape[1], 0)
+    cards, row, log_weights = tables.cards, filled(states.shape[1], 0), np.zeros(states.shape[1])
     for i in range(len(factors)):
         f = factors[i]
         scope = tables.scope[tables.scope_start[f] : tables.scope_start[f + 1]]
@@ -121,11 +124,17 @@ def ancestral_sample(tables: Tables, factors: Ints, uniforms: Floats, states: In
             for draw in range(len(row)):
                 row[draw] = row[draw] * cards[parent] + states[parent, draw]
         width = cards[child]
-        cumulative = np.empty(rows * width)
-        for r in range(0, rows * width, width):
+        cumulative, log_sums = np.empty(rows * width), np.empty(rows)
+        for r in range(rows):
             total = 0.0
-            for n in range(r, r + width):
-                value = tables.values[tables.first[f] + n]
-                total = cumulative[n] = total + (np.exp(value) if tables.is_log[f] else value)
+            for s in range(width):
+                value = tables.values[tables.first[f] + r * width + s]
+                total += (np.exp(value) if tables.is_log[f] else value) * evidence[
+                    tables.state_start[child] + s
+                ]
+                cumulative[r * width + s] = total
+            log_sums[r] = np.log(total)
         for draw in range(len(row)):
             states[child, draw] = first_above(cumulative, row[draw] * width, width, uniforms[i, draw])
+            log_weights[draw] += log_sums[row[draw]]
+    return log_weights

@@ -9,6 +9,7 @@ import os
 import re
 import sys
 import threading
+import time
 import types
 import zlib
 from collections.abc import Callable
@@ -26,10 +27,11 @@ _BUDGET = 200_000
 _BUDGET_WITH_NUMBA_LOADED = 2_000
 # Never "nnan" or "ninf": they would turn log 0 into NaN.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
-_ALLOCATORS = {"empty", "zeros", "ones", "full", "copy", "heapq"}
+_ALLOCATORS = {"empty", "zeros", "ones", "full", "arange", "copy", "heapq"}
 
 mode = os.environ.get("FGRAPH_JIT", "auto")
 _lock = threading.RLock()
+_compile_timers: list[Any] = []
 
 
 class Kernel(Generic[P, R]):
@@ -94,6 +96,11 @@ def kernel(function: Callable[P, R]) -> Kernel[P, R]:
     return Kernel(function)
 
 
+def clock() -> float:
+    """Return seconds on a clock that stands still while numba compiles, for time limits and comparisons."""
+    return time.monotonic() - sum(timer.duration for timer in _compile_timers if timer.done)
+
+
 def is_compiled(prepared: Any) -> bool:
     return hasattr(prepared, "py_func")
 
@@ -110,6 +117,7 @@ def _compile(function: Any) -> Any:
 def _numba() -> Any:
     """Return the numba module, or None if it is missing or switched off."""
     try:
+        import numba.core.event
         import numba.extending
     except ImportError:
         return None
@@ -117,6 +125,8 @@ def _numba() -> Any:
         return None
     from . import lowering  # noqa: F401  (it registers itself with numba)
 
+    _compile_timers.append(numba.core.event.TimingListener())
+    numba.core.event.register("numba:compile", _compile_timers[-1])
     return numba
 
 

@@ -222,3 +222,28 @@ def breadth_first(n: int, scope_start: Ints, scope: Ints, roots: Ints) -> tuple[
                         loop = f
                 seen[f] = 1
     return queue[:count], distance, loop
+
+
+@kernel
+def spanning_forest(n: int, scope_start: Ints, scope: Ints, factors: Ints) -> Ints:
+    """Take the `factors` in turn, and return those that close no loop with the ones taken before (Kruskal)."""
+    leader, seen, taken, count = np.arange(n), filled(n, -1), np.empty(len(factors), np.int64), 0
+    for f in factors:
+        variables, closes_loop = scope[scope_start[f] : scope_start[f + 1]], False
+        for v in variables:
+            closes_loop |= seen[_leader(leader, v)] == f
+            seen[_leader(leader, v)] = f
+        if not closes_loop:
+            for v in variables:
+                leader[_leader(leader, v)] = _leader(leader, variables[0])
+            taken[count] = f
+            count += 1
+    return taken[:count]
+
+
+@kernel
+def _leader(leader: Ints, v: int) -> int:
+    while leader[v] != v:
+        leader[v] = leader[leader[v]]
+        v = leader[v]
+    return v

@@ -11,6 +11,7 @@ from ..core.errors import OptionError
 from ..core.text import listing
 from ..core.variables import Variables
 from ..kernels.arrays import Floats, Ints
+from ..kernels.jit import clock
 from ..kernels.ordering import FINISHED, OUT_OF_ROOM, Rule, breadth_first, greedy_order
 from ..kernels.threads import parallel_map
 
@@ -22,6 +23,7 @@ _ENTRIES_PER_STEP = 4
 _ENTRIES_PER_TRY = 20_000
 _SHARE_FOR_SEARCH = 0.25
 _MOST_EFFORT = 2e10
+_LARGE = 1000
 
 
 class Hypergraph(NamedTuple):
@@ -61,31 +63,46 @@ def read_order(variables: Variables, order: Any, count: int) -> tuple[Ints, str]
 
 
 def find_order(
-    graph: Hypergraph, stage: Ints, heuristic: str = "auto", max_entries: float = math.inf
+    graph: Hypergraph,
+    stage: Ints,
+    heuristic: str = "auto",
+    max_entries: float = math.inf,
+    effort: float = _MOST_EFFORT,
+    deadline: float = math.inf,
 ) -> Order:
     """Return an order that goes through the stages in turn, by one heuristic or the best of many tries.
 
-    The search stops once it has cost a fixed share of what running its best order would.
+    The search stops once it has cost a fixed share of what running its best order would, or has
+    cost as much as `effort` table entries, or at the `deadline`.
     """
+    if (
+        heuristic == "auto"
+        and len(stage) > _LARGE
+        and not stage.any()
+        and len(graph.scope) - np.count_nonzero(np.diff(graph.start)) < len(stage)
+    ):
+        reached, _, loop = visit(graph, np.arange(len(stage)))
+        if loop < 0:  # on a forest no order beats leaves first
+            return Order(reached[::-1].copy(), 0.0)
     search = _Search(graph, stage)
     if heuristic != "auto":
         return search.run(search.rule(heuristic), BEYOND_COUNTING)
     first = "min-fill" if search.pairs < 50_000 else "min-degree"  # counting fill is slow on a dense graph
     best = search.run(search.rule(first), BEYOND_COUNTING)
-    cost_of_a_try = effort = best.effort
+    cost_of_a_try = spent = best.effort
     rules = search.more_rules(first)
     for tries in count(1):
         # A little search can save a factor of thousands, but no more than that.
         useful = min(best.entries, max_entries) if best.entries < 2**12 * max_entries else 0
-        budget = min(_SHARE_FOR_SEARCH * useful, _MOST_EFFORT)
+        budget = min(_SHARE_FOR_SEARCH * useful, effort)
         if best.entries > max_entries and tries <= 2 and search.smallest_clique() <= max_entries:
             budget = math.inf  # try every kind of heuristic before refusing
-        if effort + cost_of_a_try > budget or search.smallest_clique() > max_entries:
+        if spent + cost_of_a_try > budget or clock() > deadline or search.smallest_clique() > max_entries:
             break
         batch = list(islice(rules, min(2 * tries, 32) if cost_of_a_try * 16 < budget else 1))
         bound = best.entries
         found = parallel_map(lambda rule, bound=bound: search.run(rule, bound), batch)  # type: ignore[misc]
-        effort += sum(order.effort for order in found)
+        spent += sum(order.effort for order in found)
         best = min([best, *(o for o in found if o.variables is not None)], key=lambda order: order.entries)
     return best
 

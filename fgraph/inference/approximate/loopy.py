@@ -11,14 +11,14 @@ from ...core.results import Marginals
 from ...core.rows import BatchMarginals, check_impossible_option, read_rows
 from ...core.traces import LoopyTrace, Sweep
 from ...kernels.arrays import Floats
+from ...kernels.jit import clock
 from ...kernels.threads import parallel_map
 from ..observing import observe
 from ..progress import Progress
-from .passing import Options, Passing, Scheduler, check_iteration_options, warn_unsettled
+from .passing import ROUNDING, Options, Passing, Scheduler, check_iteration_options, warn_unsettled
 from .rules import sort_factors
 
 ADVICE = "try more damping, another schedule or more iterations"
-_ROUNDING = 1e-12  # with tolerance=0, a residual below this still counts as converged
 
 
 @dataclass(eq=False, repr=False)
@@ -118,7 +118,7 @@ def loopy_bp_many(
     def solve(row: int) -> Any:
         try:
             passing = Passing(scheduler, checked.evidence(packed, row), threads=False)
-            converged[row] = _run_stages(passing, stages)
+            converged[row] = run_stages(passing, stages)
             beliefs[row], log_z[row] = passing.probabilities(), passing.bethe_log_z()
         except ImpossibleEvidenceError:
             return None
@@ -168,12 +168,12 @@ def starting_messages(scheduler: Scheduler, earlier: Any) -> Floats | None:
     return np.maximum(earlier._passing.log_messages(), -30.0)
 
 
-def _run_stages(passing: Passing, stages: list[Options], after_sweep: Any = None) -> bool:
+def run_stages(passing: Passing, stages: list[Options], after_sweep: Any = None) -> bool:
     for options in stages:
         passing.run(options, after_sweep)
-        if passing.settled:
-            return True
-    return passing.residuals[-1] < _ROUNDING
+        if passing.settled or clock() > options.deadline:
+            break
+    return passing.converged
 
 
 def pass_messages(passing: Passing, stages: list[Options], method: str, trace: bool) -> dict[str, Any]:
@@ -185,13 +185,13 @@ def pass_messages(passing: Passing, stages: list[Options], method: str, trace: b
         beliefs = now.beliefs(method)
         sweeps[len(now.residuals) - 1 :] = [Sweep(beliefs, now.residuals[-1], beliefs.log_z)]
 
-    converged = _run_stages(passing, stages, record if trace else None)
+    converged = run_stages(passing, stages, record if trace else None)
     if not converged:
         warn_unsettled(method, passing.residuals, ADVICE, stacklevel=4)
     last = passing.options
     return {
         "method": method,
-        "exact": passing.residuals[-1] < _ROUNDING and last.damping == 0 and passing.scheduler.is_forest(),
+        "exact": passing.residuals[-1] < ROUNDING and last.damping == 0 and passing.scheduler.is_forest(),
         "converged": converged,
         "residuals": np.array(passing.residuals),
         "trace": LoopyTrace(

@@ -1,7 +1,6 @@
 """One run of loopy belief propagation, for sums or for maxima."""
 
 import math
-import time
 import warnings
 from functools import cached_property
 from numbers import Integral
@@ -16,7 +15,7 @@ from ...core.results import Marginals
 from ...core.text import listing
 from ...kernels import schedules
 from ...kernels.arrays import Floats, Ints, transpose
-from ...kernels.jit import is_compiled
+from ...kernels.jit import clock, is_compiled
 from ...kernels.lanes import LANES
 from ...kernels.message_rules import GIVEN
 from ...kernels.message_updates import KIND, MEASURE, SEND, SEND_AND_BELIEVE, State
@@ -29,6 +28,7 @@ from .network import Wiring, divided, empty_rows
 from .rules import Factors, lowest_finite
 
 SCHEDULES = ("parallel", "sequential", "residual")
+ROUNDING = 1e-12
 _SHARED = 2**16  # a sweep with this much work is worth sharing between threads
 _TURN = 2**27  # the work between returns to Python, where Ctrl-C is noticed
 _PARTS = 8  # fixed, so that not even rounding depends on the number of threads
@@ -40,7 +40,7 @@ class Options(NamedTuple):
     max_iterations: int
     tolerance: float
     stop_at_codeword: bool = False
-    deadline: float = math.inf  # by time.monotonic
+    deadline: float = math.inf  # by `clock`
 
 
 def check_iteration_options(max_iterations: int, tolerance: float, damping: float = 0.0) -> None:
@@ -127,7 +127,12 @@ class Passing:
             del self.residuals[before:]
         if status == IMPOSSIBLE:
             raise self.evidence.impossible()
-        self.settled = status == SETTLED
+        self.settled = bool(status == SETTLED)
+
+    @property
+    def converged(self) -> bool:
+        """Whether it stopped by itself or, as tolerance=0 never lets it, reached a fixed point up to rounding."""
+        return self.settled or self.residuals[-1] < ROUNDING
 
     def _set_up(self) -> int:
         """Make the prior, the first messages and the beliefs that follow from them. Return the status."""
@@ -173,7 +178,7 @@ class Passing:
             while (
                 status == RUNNING
                 and done < options.max_iterations
-                and (not done or time.monotonic() < options.deadline)
+                and (not done or clock() < options.deadline)
             ):
                 self.wiring.ask_custom_factors(self.net, self.state, self.custom, self.scheduler.maximize)
                 settings = Settings(

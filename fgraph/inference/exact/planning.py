@@ -10,6 +10,7 @@ from ...core.text import Grid, Tabular, byte_size, label, listing
 from ...core.variables import Name
 from ...kernels.arrays import Ints
 from ...kernels.buckets import allocate, collect_steps, distribute_steps, widest_step
+from ...kernels.jit import clock
 from ...structure.ordering import BEYOND_COUNTING, Hypergraph, Order, find_order, read_order
 from ..memory import default_memory_limit, read_memory_limit
 from .problem import NONE, Problem
@@ -25,6 +26,7 @@ class PlanOptions(TypedDict, total=False):
     order: Any
     memory_limit: float | str | None
     max_work: float
+    deadline: float  # by `clock`; for callers that have a time limit
 
 
 class Goal(NamedTuple):
@@ -60,6 +62,7 @@ class Plan(Tabular):
         self.rank[sequence] = np.arange(len(sequence))
         self.slices = math.prod(cards[cutset].tolist())
         self.refusal: str | None = None
+        self.deadline = math.inf
         if len(cutset):
             cards = cards.copy()
             cards[cutset] = 1
@@ -162,13 +165,14 @@ def make_plan(
     order: Any = None,
     memory_limit: float | str | None = None,
     max_work: float = MAX_WORK,
+    deadline: float = math.inf,
 ) -> Plan:
     """Choose an order, lay out the steps, and condition on variables until the tables fit."""
     if not max_work > 0:
         raise OptionError(f"max_work must be positive, not {max_work!r}")
     limit = None if memory_limit is None else read_memory_limit(memory_limit)
     cards = problem.cards()
-    sequence = _choose_order(problem, goal, cards, order, max_work)
+    sequence = _choose_order(problem, goal, cards, order, max_work, deadline)
     plan = Plan(problem, goal, sequence, cards)
     if plan.work > max_work:
         plan.refusal = _refusal(plan, f"the limit is max_work={max_work:.3g}")
@@ -186,10 +190,13 @@ def make_plan(
                 plan, f"it cannot be cut to memory_limit={byte_size(limit)} within max_work"
             )
             return plan
+    sliced.deadline = deadline
     return sliced
 
 
-def _choose_order(problem: Problem, goal: Goal, cards: Ints, order: Any, max_work: float) -> Ints:
+def _choose_order(
+    problem: Problem, goal: Goal, cards: Ints, order: Any, max_work: float, deadline: float
+) -> Ints:
     if isinstance(order, Order):  # one that we chose earlier; it serves unless the hidden variables differ
         if order.variables is not None and len(order.variables) == len(cards):
             return order.variables
@@ -198,7 +205,13 @@ def _choose_order(problem: Problem, goal: Goal, cards: Ints, order: Any, max_wor
     stage[goal.last] += len(cards) + 1
     stage[goal.kept] = 2 * len(cards) + 2
     passes = 3 if len(goal.wanted) else 1
-    found = find_order(problem.structure(cards), stage, heuristic, max_work / passes)
+    found = find_order(
+        problem.structure(cards),
+        stage,
+        heuristic,
+        max_work / passes,
+        deadline=clock() + (deadline - clock()) / 4,
+    )
     if found.variables is None:
         raise _beyond_counting()
     return found.variables

@@ -6,6 +6,7 @@ import numpy as np
 
 from ...core.evidence import Evidence
 from ...core.packing import Packed
+from ...core.potentials import log
 from ...kernels.arrays import Flags, Floats, Ints, spans, starts
 from ...kernels.pruning import barren_factors, prune_states, with_zeros
 from ...kernels.tables import Tables
@@ -29,6 +30,12 @@ class Problem(NamedTuple):
         first = self.tables.state_start[:-1]
         return np.add.reduceat(self.alive, first, dtype=np.int64) if len(first) else NONE
 
+    def state_indices(self, live_states: Ints, alive: Flags | None = None) -> Ints:
+        """Turn places among the live states, [variables, draws], into the model's own variables' state indices."""
+        alive = self.alive if alive is None else alive
+        first = self.packed.state_start[:-1, None]
+        return np.flatnonzero(alive)[starts(alive)[first] + live_states[: len(first)]] - first
+
     def structure(self, cards: Ints) -> Hypergraph:
         """Return the scopes without the variables that have one state, since those join nothing."""
         stays = cards[self.tables.scope] > 1
@@ -43,9 +50,8 @@ def simplify(
     Z stays the same, so impossible evidence is never hidden. Wide structured factors are split into pieces;
     `summing` says that their hidden variables will only be summed over.
     """
-    split = packed.in_pieces(summing)
-    tables, alive = split.tables, np.ones(split.state_start[-1], bool)
-    alive[: len(evidence.weights)] = evidence.weights > 0
+    split, extended = with_hidden(packed, evidence, summing)
+    tables, alive = split.tables, extended.weights > 0
     barren = NONE if needed is None else barren_cpds(packed, evidence, needed)
     if len(barren):
         dropped = np.isin(split.owner, barren)
@@ -57,6 +63,16 @@ def simplify(
     if empty >= 0:
         raise _impossible(packed, evidence, empty)
     return _with_evidence(Problem(packed, evidence, tables, alive, NONE, barren))
+
+
+def with_hidden(packed: Packed, evidence: Evidence, summing: bool = True) -> tuple[Packed, Evidence]:
+    """Return the model with its wide factors in pieces, and the evidence extended to their hidden variables."""
+    split = packed.in_pieces(summing)
+    if split is packed:
+        return packed, evidence
+    return split, evidence._replace(
+        weights=np.append(evidence.weights, np.ones(split.state_start[-1] - len(evidence.weights)))
+    )
 
 
 def reduced(packed: Packed, evidence: Evidence) -> Problem:
@@ -136,14 +152,14 @@ def _with_weights(problem: Problem, chosen: Flags) -> Problem:
     return problem._replace(tables=tables, weighted=weighted)
 
 
-def add_tables(tables: Tables, scopes: Ints, first: Ints, values: Floats) -> Tables:
+def add_tables(tables: Tables, scopes: Ints, first: Ints, values: Floats, is_log: bool = False) -> Tables:
     """Append factors over scopes[factors, arity], whose weights start at values[first]."""
     count, arity = scopes.shape
     return tables._replace(
         scope_start=np.concatenate([tables.scope_start, len(tables.scope) + arity * np.arange(1, count + 1)]),
         scope=np.concatenate([tables.scope, scopes.ravel()]),
         first=np.concatenate([tables.first, len(tables.values) + first]),
-        is_log=np.concatenate([tables.is_log, np.zeros(count, bool)]),
+        is_log=np.concatenate([tables.is_log, np.full(count, is_log)]),
         values=np.concatenate([tables.values, values]),
     )
 
@@ -152,6 +168,13 @@ def table_sizes(tables: Tables) -> Ints:
     """Return the number of entries of each factor."""
     products = np.multiply.reduceat(np.append(tables.cards[tables.scope], 1), tables.scope_start)
     return np.where(np.diff(tables.scope_start), products[:-1], 1)
+
+
+def entry_logs(tables: Tables) -> Floats:
+    """Return the log of every entry of every factor, end to end."""
+    sizes = table_sizes(tables)
+    values, is_log = tables.values[spans(tables.first, sizes)], np.repeat(tables.is_log, sizes)
+    return np.where(is_log, values, log(np.where(is_log, 1.0, values)))
 
 
 def select_factors(tables: Tables, factors: Ints) -> Tables:

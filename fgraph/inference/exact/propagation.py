@@ -13,6 +13,7 @@ from ...core.potentials import log
 from ...kernels.arrays import Flags, Floats, Ints, spans, starts
 from ...kernels.backtracking import backtrack
 from ...kernels.contraction import KEPT, NEEDS_LOGS, SUMMED, run
+from ...kernels.jit import clock
 from ...kernels.pool import Pool, load, unload_beliefs
 from ...kernels.threads import parallel_map
 from ..progress import Progress
@@ -23,6 +24,10 @@ _SHARED = 2**19  # a step with this much work is worth waking other threads for
 _TURN = 2**24  # the work between returns to Python, where Ctrl-C is noticed
 _STEP = 100  # the overhead of a step, as so many multiplications
 _WHOLE = (KEPT, 0, 1)
+
+
+class OutOfTime(Exception):
+    """A plan ran past its deadline. Whoever set that catches this, and turns to another method."""
 
 
 class Propagation:
@@ -81,6 +86,8 @@ class Propagation:
                 if not done:
                     return False
                 progress.advance(amount)
+                if clock() > plan.deadline:
+                    raise OutOfTime
         if not plan.goal.factors:
             return True
         start = starts(table_sizes(tables))
@@ -196,9 +203,7 @@ class Propagation:
             states,
             gaps,
         )
-        first, live = plan.problem.tables.state_start[:-1], np.flatnonzero(self.alive)
-        indices = live[starts(self.alive)[first, None] + states[plan.rank]] - first[:, None]
-        return indices[: len(plan.problem.packed.cards)], gaps
+        return plan.problem.state_indices(states[plan.rank], self.alive), gaps
 
 
 def _live(states: Any, alive: Flags) -> Any:

@@ -11,12 +11,12 @@ from ...core.errors import EvidenceError, ModelError, OptionError, TooLargeError
 from ...core.evidence import Evidence
 from ...core.factor import Factor
 from ...core.packing import Packed
-from ...core.potentials import MAX_TABLE_ENTRIES, log
+from ...core.potentials import MAX_TABLE_ENTRIES
 from ...core.text import listing
-from ...kernels.arrays import Ints, spans
+from ...kernels.arrays import Ints
 from ..observing import observe
 from .planning import Goal, PlanOptions, make_plan
-from .problem import simplify, table_sizes, without_unrelated
+from .problem import entry_logs, simplify, without_unrelated
 from .propagation import Propagation, sum_slices
 
 
@@ -173,6 +173,5 @@ def _entropy(distribution: Factor) -> float:
 def _entropy_of_all(packed: Packed, evidence: Evidence, options: PlanOptions) -> float:
     problem = simplify(packed, evidence, summing=False)
     beliefs, log_z = sum_slices(make_plan(problem, Goal(factors=True), **options), lambda part: part.beliefs)
-    tables, sizes, used = problem.tables, table_sizes(problem.tables), beliefs > 0
-    values, is_log = tables.values[spans(tables.first, sizes)[used]], np.repeat(tables.is_log, sizes)[used]
-    return log_z - math.fsum(beliefs[used] * np.where(is_log, values, log(np.where(is_log, 1.0, values))))
+    used = beliefs > 0
+    return log_z - math.fsum(beliefs[used] * entry_logs(problem.tables)[used])

@@ -54,6 +54,8 @@ def sample(
             if len(parents_first) < n:
                 states = part.choose(random.random((len(plan.rank), len(some))))[0]
             uniforms = random.random((len(parents_first), len(some)))
-            ancestral_sample.prepare(10 * uniforms.size)(split.tables, parents_first, uniforms, states)
+            ancestral_sample.prepare(10 * uniforms.size)(
+                split.tables, parents_first, observed.weights, uniforms, states
+            )
             indices[:, some if len(logs) > 1 else slice(some[0], some[-1] + 1)] = states
     return Samples(packed, indices)

@@ -1,0 +1,185 @@
+"""The best answer that a given time allows, with guaranteed bounds on log Z."""
+
+import contextlib
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ...core.errors import ImpossibleEvidenceError, ModelError, OptionError, TooLargeError
+from ...core.evidence import Evidence
+from ...core.packing import Packed
+from ...core.potentials import log
+from ...core.results import Marginals
+from ...kernels.arrays import Ints, spans
+from ...kernels.jit import clock
+from ...kernels.message_rules import GIVEN, TRELLIS
+from ...kernels.threads import parallel_map, thread_count
+from ...structure.ordering import Order
+from ..exact.marginals import asked_for, exact_marginals
+from ..exact.planning import MAX_WORK, Goal, PlanOptions, make_plan
+from ..exact.problem import simplify
+from ..exact.propagation import OutOfTime, sum_slices
+from .estimates import ENOUGH_SAMPLES, WeightedSums
+from .loopy import choose_stages, run_stages
+from .mean_field import fit_mean_field
+from .mini_buckets import MiniBuckets, WeightedMiniBuckets
+from .passing import Options, Passing, Scheduler
+from .regions import JoinGraph
+from .reweighted import fit_reweighted
+from .rules import Factors, sort_factors
+
+# Cautious rates, used only to choose what to try. The clock decides when to stop.
+_MULTIPLICATIONS_PER_SECOND = 8e8
+_CLUSTER_ENTRIES_PER_SECOND = 1e7
+_FACTORS_PER_SECOND = {"exact": 2e5, "mini-bucket": 1e3, "reweighted": 2e4, "mean field": 5e5}
+
+
+def infer_within(
+    packed: Packed, evidence: Evidence, variables: Any, seconds: float, options: PlanOptions
+) -> Marginals:
+    """Answer exactly if that fits in the time. Else combine an estimate with an upper and a lower bound."""
+    if not 0 < seconds < math.inf:
+        raise OptionError(f"time_limit must be a positive number of seconds, not {seconds!r}")
+    end, known = clock() + seconds, asked_for(packed, variables)[1]
+    if packed.factor_count < max(_FACTORS_PER_SECOND["exact"] * seconds, 1000):
+        work = min(
+            _MULTIPLICATIONS_PER_SECOND * min(thread_count(), 8) * 0.6 * seconds + 1e6,
+            options.get("max_work", MAX_WORK),
+        )
+        with contextlib.suppress(TooLargeError, OutOfTime):
+            limits: PlanOptions = {**options, "max_work": work, "deadline": end - 0.25 * seconds + 0.05}
+            return exact_marginals(packed, evidence, variables, "junction tree", **limits)
+    search = _Search(packed, evidence, end)
+    estimate = search.by_clusters() or search.by_messages()
+    lower = min(search.lower, search.upper)  # they can cross only by rounding
+    return replace(
+        estimate,
+        log_z=min(max(estimate.log_z, lower), search.upper),
+        _bounds=(lower, search.upper),
+        _known=known,
+    )
+
+
+class _Search:
+    def __init__(self, packed: Packed, evidence: Evidence, end: float) -> None:
+        self.packed, self.evidence, self.end = packed, evidence, end
+        self.lower, self.upper = -math.inf, math.inf
+
+    def _left(self) -> float:
+        return max(self.end - clock(), 0.0)
+
+    def _after(self, share: float) -> float:
+        """Return the time at which this share of what is left will have gone."""
+        return clock() + share * self._left()
+
+    def _affordable(self, method: str) -> bool:
+        return self.packed.factor_count + len(self.packed.cards) < _FACTORS_PER_SECOND[method] * self._left()
+
+    def by_clusters(self) -> Marginals | None:
+        """Bound with mini-buckets, and sample from them. If the samples are poor, pass messages between clusters."""
+        if not self._affordable("mini-bucket"):
+            return None
+        try:
+            problem = simplify(self.packed, self.evidence)
+        except TooLargeError:
+            return None
+        buckets = WeightedMiniBuckets(
+            problem, entries=min(0.1 * _CLUSTER_ENTRIES_PER_SECOND * self._left(), 2**26)
+        )
+        self.upper = buckets.tighten(10, self._after(0.35))
+        sums, best = self._sample(buckets, self._after(0.45))
+        if best is not None:
+            self._condition_on(best, buckets.sequence)
+        if sums.effective_size >= ENOUGH_SAMPLES:
+            return sums.result("mini-bucket importance sampling", warn=False)
+        self._mean_field(self._after(0.15))
+        entries = 0.01 * _CLUSTER_ENTRIES_PER_SECOND * self._left()
+        graph = JoinGraph(MiniBuckets(problem, entries, sequence=buckets.sequence))
+        passed = graph.calibrate(0.3, 200, 1e-5, self._after(0.85))
+        plausible = passed.residual < 0.01 and self.lower <= passed.log_z <= self.upper
+        return (
+            passed
+            if plausible or not sums.total
+            else sums.result("mini-bucket importance sampling", warn=False)
+        )
+
+    def _sample(self, buckets: WeightedMiniBuckets, deadline: float) -> tuple[WeightedSums, Ints | None]:
+        """Return importance sums, and the state indices of the heaviest sample."""
+        sums, random, best, peak = (
+            WeightedSums(self.packed, self.evidence),
+            np.random.default_rng(0),
+            None,
+            -math.inf,
+        )
+        size, took = 64, 0.0
+        while not sums.count or (clock() + 2 * took < deadline and sums.effective_size < 1e5):
+            began = clock()
+            for states, log_weights in parallel_map(
+                lambda own, size=size: buckets.sample(size, own), random.spawn(2)
+            ):  # type: ignore[misc]
+                sums.add(states, log_weights)
+                if log_weights.max() > peak:
+                    best, peak = states[:, log_weights.argmax()].copy(), log_weights.max()
+            size, took = min(4 * size, 2**23 // len(buckets.cards) + 64, 8192), clock() - began
+        return sums, best
+
+    def _condition_on(self, states: Ints, sequence: Ints) -> None:
+        """Fix the variables that are eliminated last, as few as time allows, and sum the rest exactly: part of Z."""
+        packed, n = self.packed, len(self.packed.cards)
+        self.lower = max(self.lower, packed.log_weight(states) + self.evidence.log_weight(packed, states))
+        count, own = 8, sequence[sequence < n]
+        while count < 2 * n and self._left():
+            fixed, weights = own[-count:], self.evidence.weights.copy()
+            chosen = packed.state_start[fixed] + states[fixed]
+            weights[spans(packed.state_start[fixed], packed.cards[fixed])] = 0
+            weights[chosen] = self.evidence.weights[chosen]
+            work = 0.1 * _MULTIPLICATIONS_PER_SECOND * self._left() + 1
+            with contextlib.suppress(TooLargeError, OutOfTime):
+                problem = simplify(packed, self.evidence._replace(weights=weights))
+                plan = make_plan(
+                    problem, Goal(), order=Order(sequence, 0.0), max_work=work, deadline=self._after(0.3)
+                )
+                self.lower = max(self.lower, sum_slices(plan)[1])
+                return
+            count += count // 2
+
+    def _mean_field(self, deadline: float) -> None:
+        if not self._affordable("mean field"):
+            return
+        try:
+            fitted = fit_mean_field(self.packed, self.evidence, 200, 1e-4, deadline=deadline)
+        except ImpossibleEvidenceError:
+            raise
+        except (ModelError, TooLargeError):  # it found no place to start, or the tables are too large
+            return
+        self.lower = max(self.lower, fitted.log_z)
+
+    def by_messages(self) -> Marginals:
+        """On a model too large for clusters, estimate with loopy BP, and bound with its cheap relatives."""
+        scheduler = Scheduler(sort_factors(self.packed, maximize=False), maximize=False)
+        passing, deadline = Passing(scheduler, self.evidence), self._after(0.5)
+        run_stages(
+            passing,
+            [stage._replace(deadline=deadline) for stage in choose_stages(scheduler, None, None, 1000, 1e-7)],
+        )
+        self.upper = _largest_possible_log_z(scheduler.factors, self.evidence)
+        if self._affordable("reweighted"):
+            with contextlib.suppress(TooLargeError):
+                options = Options("sequential", 0.3, 200, 1e-4, deadline=self._after(0.3))
+                self.upper = min(self.upper, fit_reweighted(self.packed, self.evidence, options).log_z)
+        self._mean_field(self._after(0.6))
+        return replace(
+            passing.beliefs("loopy BP"), converged=passing.converged, residuals=np.array(passing.residuals)
+        )
+
+
+def _largest_possible_log_z(factors: Factors, evidence: Evidence) -> float:
+    """Bound log Z by giving every assignment the largest weight of each factor on several variables."""
+    packed, rules = factors.packed, [rule for _, rule in factors.groups]
+    if any(rule.kind == GIVEN or (rule.kind == TRELLIS and factors.params.max() > 0) for rule in rules):
+        return math.inf  # their largest weights are not at hand
+    return factors.log_scale + float(
+        np.logaddexp.reduceat(factors.log_prior + log(evidence.weights), packed.state_start[:-1]).sum()
+    )

@@ -1,0 +1,128 @@
+"""Monte Carlo estimates, with their errors."""
+
+import math
+import warnings
+from dataclasses import KW_ONLY, dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from ...core.errors import ConvergenceWarning, ModelError, OptionError
+from ...core.evidence import Evidence
+from ...core.packing import Packed
+from ...core.results import Marginals
+from ...core.rows import Samples
+from ...kernels.arrays import Floats, Ints
+
+ENOUGH_SAMPLES = 50  # with a smaller effective size, even the standard errors are not to be trusted
+
+
+@dataclass(eq=False, repr=False)
+class SampledMarginals(Marginals):
+    """`Marginals` that were estimated from samples, with the means to judge them.
+
+    - `standard_error(name)` is indexed like the marginals themselves. `log_z_error` is that of log Z, if there is one.
+    - `effective_sample_size` is how many independent samples they are worth, for the worst variable.
+    - From `gibbs`: `r_hat`, the worst variable's, is near 1 if the chains agree; `samples` has the draws kept.
+
+    >>> result = fg.gibbs(fg.examples.sprinkler(), {"W": 1}, sweeps=500, seed=0)
+    >>> bool(abs(result["R"][1] - 0.7079) < 4 * result.standard_error("R")[1] < 0.1), result.r_hat < 1.05
+    (True, True)
+    """
+
+    _: KW_ONLY
+    _errors: Floats
+    effective_sample_size: float
+    log_z_error: float | None = None
+    r_hat: float | None = None
+    samples: Samples | None = None
+
+    def standard_error(self, key: Any) -> Floats:
+        """Return the standard error of each probability of a variable, or of an array of variables."""
+        return np.asarray(
+            Marginals(self._packed, self._evidence, self._errors, None, method="", exact=False)[key]
+        )
+
+    def _status(self) -> str:
+        r_hat = "" if self.r_hat is None else f", R-hat {self.r_hat:.3f}"
+        return f"{super()._status()}, effective sample size {self.effective_sample_size:,.0f}{r_hat}"
+
+
+def check_counts(least: int = 1, **counts: Any) -> None:
+    for name, count in counts.items():
+        if not isinstance(count, Integral) or count < least:
+            raise OptionError(f"{name} must be a whole number from {least} up, not {count!r}")
+
+
+def error_floor(packed: Packed, evidence: Evidence, size: float) -> Floats:
+    """A state that no sample has may still have a probability near 1 / size. Only an observed one is certain."""
+    possible = evidence.weights > 0
+    return np.where(packed.normalized(1.0 * possible) % 1 > 0, min(1 / size, 0.5), 0.0)
+
+
+class WeightedSums:
+    """Running sums over importance samples. They are kept relative to the largest weight so far."""
+
+    def __init__(self, packed: Packed, evidence: Evidence) -> None:
+        self.packed, self.evidence = packed, evidence
+        self.count, self.peak, self.total, self.squares = 0, -math.inf, 0.0, 0.0
+        self._moments = np.zeros(
+            (3, len(evidence.weights))
+        )  # the sums of w f, w^2 f and w^2 f^2, for each state
+
+    def _weights(self, log_weights: Floats) -> Floats:
+        self.count, peak = self.count + len(log_weights), max(self.peak, float(log_weights.max()))
+        if peak == -math.inf:
+            return np.zeros(len(log_weights))
+        shrink, weights = math.exp(self.peak - peak), np.exp(log_weights - peak)
+        self.peak, self.total = peak, self.total * shrink + float(weights.sum())
+        self.squares = self.squares * shrink**2 + float((weights**2).sum())
+        self._moments *= np.array([[shrink], [shrink**2], [shrink**2]])
+        return weights
+
+    def add(self, states: Ints, log_weights: Floats) -> None:
+        """Add samples [variables, draws]."""
+        weights, places = self._weights(log_weights), (self.packed.state_start[:-1, None] + states).ravel()
+        for rows, power in (slice(0, 1), 1), (slice(1, 3), 2):
+            self._moments[rows] += np.bincount(
+                places, np.tile(weights**power, len(states)), self._moments.shape[1]
+            )
+
+    def add_frequencies(self, frequencies: Floats, log_weight: float) -> None:
+        """Add one sample that stands for a run of states, by how often it was in each."""
+        weighted = self._weights(np.array([log_weight])) * frequencies
+        self._moments += (
+            weighted,
+            weighted * math.exp(log_weight - self.peak) if self.total else weighted,
+            weighted**2,
+        )
+
+    @property
+    def effective_size(self) -> float:
+        return self.total**2 / self.squares if self.total else 0.0
+
+    def result(self, method: str, warn: bool = True) -> SampledMarginals:
+        if not self.total:
+            raise ModelError(
+                f"all {self.count:,} samples of {method} have weight zero; the evidence is rare or impossible"
+            )
+        size, (first, mixed, second) = self.effective_size, self._moments
+        p = first / self.total
+        errors = np.sqrt(np.maximum(second - 2 * p * mixed + p**2 * self.squares, 0)) / self.total
+        converged = size >= min(ENOUGH_SAMPLES, self.count / 2) and size > 5
+        if warn and not converged:
+            message = f"the {self.count:,} samples of {method} are worth only {size:.1f}, so the answer may be far off"
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        return SampledMarginals(
+            self.packed,
+            self.evidence,
+            self.packed.normalized(p),
+            self.peak + math.log(self.total / self.count),
+            method=method,
+            exact=False,
+            converged=converged,
+            _errors=np.maximum(errors, error_floor(self.packed, self.evidence, size)),
+            effective_sample_size=size,
+            log_z_error=math.sqrt(max(1 / size - 1 / self.count, 0)),
+        )

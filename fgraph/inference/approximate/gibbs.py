@@ -1,0 +1,200 @@
+"""Gibbs sampling (Geman and Geman, 1984), with several chains and a check that they agree."""
+
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+
+from ...core.errors import ConvergenceWarning
+from ...core.rows import Samples
+from ...kernels.arrays import Floats, Ints, spans, starts
+from ...kernels.gibbs import Sites, colours, gibbs_odds, gibbs_sweeps
+from ...kernels.threads import parallel_map
+from ..observing import observe
+from ..progress import Progress
+from .estimates import ENOUGH_SAMPLES, SampledMarginals, check_counts, error_floor
+from .sites import best_states, draw_from_prior, make_sites, sweep_work
+from .zeros import make_possible, possible_trap
+
+R_HAT_LIMIT = 1.05
+_BATCHES = 20  # each chain is cut into this many, and the spread of their means gives the standard error
+_TURN = 2**26
+
+
+def gibbs(
+    model: Any,
+    evidence: Any = None,
+    *,
+    sweeps: int | None = None,
+    burn_in: int | None = None,
+    chains: int = 4,
+    keep: int = 1,
+    seed: Any = None,
+) -> SampledMarginals:
+    """Estimate marginals by redrawing each variable in turn given its neighbours. It gives no log Z.
+
+    Each chain makes `burn_in` sweeps (by default a fifth more) that are not counted, and then `sweeps` (by default
+    from 1,000 to 10,000, by the model's size). `keep` draws from each chain, evenly spaced, go in `.samples`.
+
+    The result is `converged` if the chains agree (R-hat below 1.05), are worth 50 independent samples, and
+    provably cannot be trapped by zeros. Otherwise it warns.
+
+    >>> result = fg.gibbs(fg.examples.student(), {"G": "g3"}, sweeps=500, seed=0)
+    >>> round(result["D"][1], 1), result.converged, result.exact
+    (0.6, True, False)
+    """
+    packed, observed = observe(model, evidence)
+    sites, _ = make_sites(packed, observed)
+    work = sweep_work(sites)
+    sweeps = min(max(10**8 // work, 1000), 10_000) if sweeps is None else sweeps
+    check_counts(sweeps=sweeps, chains=chains)
+    burn_in = sweeps // 5 if burn_in is None else burn_in
+    check_counts(0, burn_in=burn_in, keep=keep)
+    random = np.random.default_rng(seed)
+    first = _starting_states(sites, chains, random)
+    if (sites.values == -np.inf).any() or len(sites.arcs):
+        make_possible(packed, observed, sites, first, random)
+    sampler = _Sampler(sites, work * chains * (sweeps + burn_in))
+    runs = [_Chain(sampler, states, own) for states, own in zip(first, random.spawn(chains))]
+
+    batch_ends = set(np.linspace(0, sweeps, min(_BATCHES, sweeps) + 1).astype(int)[1:].tolist())
+    kept_at = set(np.linspace(0, sweeps, min(keep, sweeps) + 1).astype(int)[1:].tolist())
+    stops = sorted({*range(-burn_in, sweeps, max(_TURN // work, 1)), 0, *batch_ends, *kept_at})
+    with Progress("Gibbs sampling", sweeps + burn_in) as progress:
+        for done, stop in zip(stops, stops[1:]):
+            half = None if stop not in batch_ends else int(2 * stop > sweeps)
+            step = stop - done, stop <= 0, half, stop in kept_at
+            parallel_map(lambda chain, step=step: chain.advance(*step), runs)  # type: ignore[misc]
+            progress.advance(stop - done)
+
+    p, errors, size, r_hat = _diagnose(runs)
+    trap = possible_trap(packed, observed)
+    if trap is not None:
+        problem = f"zeros around {packed.variables.name(trap)!r} may trap its chains; use an exact method or mini_bucket"
+    elif not (r_hat < R_HAT_LIMIT and size >= ENOUGH_SAMPLES):
+        problem = f"R-hat is {r_hat:.3g} and the effective sample size {size:.3g}; try more sweeps"
+    else:
+        problem = ""
+    if problem:
+        warnings.warn(
+            f"Gibbs sampling cannot be trusted to have converged: {problem}", ConvergenceWarning, stacklevel=2
+        )
+    kept = np.array([states for chain in runs for states in chain.kept]).reshape(
+        chains * len(kept_at), len(packed.cards)
+    )
+    return SampledMarginals(
+        packed,
+        observed,
+        p,
+        None,
+        method="Gibbs sampling",
+        exact=False,
+        converged=not problem,
+        _errors=np.maximum(errors, error_floor(packed, observed, size)),
+        effective_sample_size=size,
+        r_hat=r_hat,
+        samples=Samples(packed, kept.T.astype(np.min_scalar_type(packed.cards.max(initial=1)))),
+    )
+
+
+def _starting_states(sites: Sites, chains: int, random: np.random.Generator) -> list[Ints]:
+    """Start far apart, so that R-hat can see separate modes: all first states, all last states, then at random."""
+    ramp = np.arange(len(sites.prior), dtype=float)
+    corners = [
+        best_states(sites.state_start, np.where(sites.prior > -np.inf, way * ramp, -np.inf))
+        for way in (-1, 1)
+    ]
+    return [corners[c] if c < 2 else draw_from_prior(sites, random) for c in range(chains)]
+
+
+class _Sampler:
+    """What the chains share: the order of the sweep, and the kernel that suits the model."""
+
+    def __init__(self, sites: Sites, work: float) -> None:
+        self.sites, first = sites, sites.state_start[:-1]
+        free = np.diff(starts(sites.prior > -np.inf)[sites.state_start]) > 1
+        by_colour = np.argsort(
+            np.where(free, colours.prepare(len(sites.other))(sites), len(first)), kind="stable"
+        )
+        self.everything, self.order, self.fixed = by_colour, by_colour[: free.sum()], by_colour[free.sum() :]
+        self.odds = self._as_odds() if len(first) and (np.diff(sites.state_start) == 2).all() else None
+        self.kernel: Any = (gibbs_sweeps if self.odds is None else gibbs_odds).prepare(work)
+
+    def _as_odds(self) -> tuple[Any, ...] | None:
+        """Return the arrays for `gibbs_odds`, unless some factor is not a pair or the odds could overflow."""
+        sites, order = self.sites, self.order
+        if len(sites.other) != len(sites.first) or not np.isfinite(sites.values).all():
+            return None
+        degrees = np.diff(sites.edge_start)[order]
+        edges = spans(sites.edge_start[order], degrees)
+        entries = sites.first[edges, None] + sites.other_stride[edges, None] * np.arange(2)
+        logs = sites.scale[edges, None] * (
+            sites.values[entries + sites.stride[edges, None]] - sites.values[entries]
+        )
+        prior = sites.prior[2 * order + 1] - sites.prior[2 * order]
+        reach = np.diff(np.append(0, np.cumsum(abs(logs[:, 0]) + abs(logs[:, 1])))[starts(degrees)]) + abs(
+            prior
+        )
+        if reach.max(initial=0) > 600:
+            return None
+        place = np.empty(len(self.everything), np.uint32)
+        place[self.everything] = np.arange(len(place))
+        return np.exp(prior), starts(degrees).astype(np.uint32), place[sites.other[edges]], np.exp(logs)
+
+    def sweep(self, states: Ints, sweeps: int, random: np.random.Generator, counts: Ints) -> None:
+        """Move the `states` on, and add the states visited to `counts`."""
+        first = self.sites.state_start
+        if self.odds is None:
+            self.kernel(
+                self.sites, self.order, states, np.ones(sweeps), -np.inf, random, counts, np.empty(sweeps)
+            )
+        else:
+            in_order, ones = states[self.everything].astype(np.uint32), np.zeros(len(self.order), np.int64)
+            self.kernel(*self.odds, in_order, sweeps, random, ones)
+            states[self.everything] = in_order
+            counts[2 * self.order] += sweeps - ones
+            counts[2 * self.order + 1] += ones
+        counts[first[self.fixed] + states[self.fixed]] += sweeps
+
+
+class _Chain:
+    def __init__(self, sampler: _Sampler, states: Ints, random: np.random.Generator) -> None:
+        self._sampler, self._states, self._random = sampler, states, random
+        self._counts, self._length = np.zeros(len(sampler.sites.prior), np.int64), 0  # of the batch under way
+        self.halves, self.half_lengths = np.zeros((2, len(self._counts))), np.zeros(2)
+        self.squares, self.batches = np.zeros(len(self._counts)), 0  # sum over batches of length * mean^2
+        self.kept: list[Ints] = []
+
+    def advance(self, sweeps: int, burning: bool, half: int | None, keep: bool) -> None:
+        """Make some sweeps. If they end a batch, it belongs to this `half` of the chain."""
+        self._sampler.sweep(self._states, sweeps, self._random, self._counts)
+        self._length += sweeps
+        if half is not None:
+            self.halves[half] += self._counts
+            self.half_lengths[half] += self._length
+            self.squares += self._counts**2 / self._length
+            self.batches += 1
+        if burning or half is not None:
+            self._counts[:] = self._length = 0
+        if keep:
+            self.kept.append(self._states.copy())
+
+
+def _diagnose(chains: list[_Chain]) -> tuple[Floats, Floats, float, float]:
+    """Return the estimates, their standard errors by batch means, the effective sample size, and split R-hat."""
+    lengths = np.concatenate([chain.half_lengths for chain in chains])
+    counts, batches, total = (
+        np.concatenate([chain.halves for chain in chains]),
+        sum(c.batches for c in chains),
+        lengths.sum(),
+    )
+    p = counts.sum(axis=0) / total
+    if not lengths.all():  # too short to tell
+        return p, np.full(len(p), 0.5), 1.0, math.inf
+    variance = np.maximum(sum(chain.squares for chain in chains) / total - p**2, 0) / (batches - 1)
+    means, varies = counts / lengths[:, None], (p > 0) & (p < 1)
+    within, between = (means * (1 - means)).mean(axis=0)[varies], means.var(axis=0, ddof=1)[varies]
+    with np.errstate(divide="ignore"):
+        r_hat, size = np.sqrt(1 + between / within), (p * (1 - p))[varies] / variance[varies]
+    return p, np.sqrt(variance), float(size.min(initial=total)), float(r_hat.max(initial=1))

@@ -1,0 +1,205 @@
+"""Methods that change one variable at a time, given its neighbours: Gibbs sampling and mean field."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .arrays import Floats, Ints, Offsets, filled
+from .backtracking import first_above
+from .jit import kernel
+
+
+class Sites(NamedTuple):
+    """For each variable, the factors around it. An edge is one factor as seen from one of its variables."""
+
+    state_start: Ints  # [variables + 1]
+    prior: Floats  # [all states] logs of the evidence and the one-variable factors
+    edge_start: Ints  # [variables + 1]
+    first: Ints  # [edges] where the factor's log table starts in `values`; for a trellis, -1 - its place in `arcs`
+    stride: Ints  # [edges] the step in that table for this variable's next state; for a trellis, its axis
+    scale: Floats  # [edges] multiplies the table, so that factors can share one
+    other_start: Ints  # [edges + 1] the factor's other variables
+    other: Ints
+    other_stride: Ints
+    values: Floats
+    arcs: Ints  # for each trellis factor: nodes, arcs, its place in `values`, then (from, axis, state, to) for each arc
+
+
+@kernel
+def gibbs_sweeps(
+    sites: Sites,
+    order: Ints,
+    states: Ints,
+    betas: Floats,
+    log_zero: float,
+    random: Any,
+    counts: Ints,
+    gains: Floats,
+) -> None:
+    """For each beta, redraw the variables in `order` from p(x_v | the rest), where p = prior * factors^beta.
+
+    An infinite beta takes the best state of prior * factors, which is ICM. A factor's log weight counts as at
+    least `log_zero`. Each state drawn is added to `counts`, and gains[sweep] is the factors' gain in log weight.
+    """
+    most = 1
+    for v in order:
+        most = max(most, sites.state_start[v + 1] - sites.state_start[v])
+    local, weights = np.empty(most), np.empty(most)
+    for sweep in range(len(betas)):
+        beta, gains[sweep] = betas[sweep], 0.0
+        for v in order:
+            first, k, best = sites.state_start[v], sites.state_start[v + 1] - sites.state_start[v], states[v]
+            _local_logs(sites, v, k, states, log_zero, local)
+            for s in range(k):
+                weights[s] = sites.prior[first + s] + (local[s] if beta == np.inf else beta * local[s])
+            for s in range(k):
+                best = s if weights[s] > weights[best] else best
+            if beta < np.inf and weights[best] > -np.inf:
+                peak, total = weights[best], 0.0
+                for s in range(k):
+                    total = weights[s] = total + (np.exp(weights[s] - peak) if s != best else 1.0)
+                best = first_above(weights, 0, k, random.random())
+            if best != states[v]:
+                gains[sweep] += local[best] - local[states[v]]
+            states[v] = best
+            counts[first + best] += 1
+
+
+@kernel
+def _local_logs(sites: Sites, v: int, k: int, states: Ints, log_zero: float, local: Floats) -> None:
+    """Set local[s] to the sum of the log factors around v, with v in state s and the others as they are."""
+    for s in range(k):
+        local[s] = 0.0
+    for e in range(sites.edge_start[v], sites.edge_start[v + 1]):
+        entry = sites.first[e]
+        if entry < 0:
+            for s in range(k):
+                local[s] += max(_trellis_log(sites, e, s, states), log_zero)
+            continue
+        for i in range(sites.other_start[e], sites.other_start[e + 1]):
+            entry += states[sites.other[i]] * sites.other_stride[i]
+        for s in range(k):
+            local[s] += max(sites.scale[e] * sites.values[entry + s * sites.stride[e]], log_zero)
+
+
+@kernel
+def _trellis_log(sites: Sites, e: int, own_state: int, states: Ints) -> float:
+    """Add up the paths that spell out the current assignment."""
+    arcs, own = sites.arcs[-1 - sites.first[e] :], sites.stride[e]
+    forward = np.empty(arcs[0])
+    for node in range(arcs[0]):
+        forward[node] = -np.inf if node else 0.0
+    for arc in range(arcs[1]):
+        source, axis, state, target = (
+            arcs[3 + 4 * arc],
+            arcs[4 + 4 * arc],
+            arcs[5 + 4 * arc],
+            arcs[6 + 4 * arc],
+        )
+        current = (
+            own_state if axis == own else states[sites.other[sites.other_start[e] + axis - (axis > own)]]
+        )
+        if state == current and forward[source] > -np.inf:
+            forward[target] = np.logaddexp(forward[target], forward[source] + sites.values[arcs[2] + arc])
+    return forward[-1]
+
+
+@kernel
+def gibbs_odds(
+    odds: Floats,
+    edge_start: Offsets,
+    other: Offsets,
+    ratios: Floats,
+    states: Offsets,
+    sweeps: int,
+    random: Any,
+    ones: Ints,
+) -> None:
+    """`gibbs_sweeps` for binary variables in pairs, where p(1) / p(0) is a product of ratios[edge, neighbour's state].
+
+    The variables to redraw are numbered in their order, and come first in `states`. `ones` counts each one's 1s.
+    """
+    for _ in range(sweeps):
+        for v in range(len(odds)):
+            product = odds[v]
+            for e in range(edge_start[v], edge_start[v + 1]):
+                product *= ratios[e, states[other[e]]]
+            drawn = random.random() * (1.0 + product) < product
+            states[v] = drawn
+            ones[v] += drawn
+
+
+@kernel
+def colours(sites: Sites) -> Ints:
+    """Colour the variables so that neighbours differ. A sweep by colours never waits for the draw just made."""
+    n = len(sites.edge_start) - 1
+    colour, taken_by = filled(n, n), filled(n + 1, -1)
+    for v in range(n):
+        for i in range(sites.other_start[sites.edge_start[v]], sites.other_start[sites.edge_start[v + 1]]):
+            taken_by[colour[sites.other[i]]] = v
+        colour[v] = 0
+        while taken_by[colour[v]] == v:
+            colour[v] += 1
+    return colour
+
+
+@kernel
+def mean_field_sweep(sites: Sites, q: Floats, update: bool) -> tuple[float, float]:
+    """Set each q_v in turn to exp(E[log p | x_v]), normalised. Return the largest change.
+
+    Without `update`, return instead the bound E[log p] + entropy, as the second number.
+    """
+    start, change, bound = sites.state_start, 0.0, 0.0
+    most, widest = 1, 0
+    for v in range(len(start) - 1):
+        most = max(most, start[v + 1] - start[v])
+    for e in range(len(sites.first)):
+        widest = max(widest, sites.other_start[e + 1] - sites.other_start[e])
+    expected, row = np.empty(most), filled(widest, 0)
+    for v in range(len(start) - 1):
+        first, k = start[v], start[v + 1] - start[v]
+        for s in range(k):
+            expected[s] = sites.prior[first + s]
+        for e in range(sites.edge_start[v], sites.edge_start[v + 1]):
+            # In the bound, a factor is shared equally between its variables.
+            share = 1.0 if update else 1.0 / (1 + sites.other_start[e + 1] - sites.other_start[e])
+            _add_expected_log(sites, e, k, q, share * sites.scale[e], row, expected)
+        peak, total = -np.inf, 0.0
+        for s in range(k):
+            peak = max(peak, expected[s])
+            if not update and q[first + s] > 0:
+                bound += q[first + s] * (expected[s] - np.log(q[first + s]))
+        for s in range(k if update else 0):
+            expected[s] = np.exp(expected[s] - peak)
+            total += expected[s]
+        for s in range(k if update else 0):
+            change = max(change, abs(expected[s] / total - q[first + s]))
+            q[first + s] = expected[s] / total
+    return change, bound
+
+
+@kernel
+def _add_expected_log(
+    sites: Sites, e: int, k: int, q: Floats, scale: float, row: Ints, expected: Floats
+) -> None:
+    others, count, done = sites.other_start[e], sites.other_start[e + 1] - sites.other_start[e], False
+    while not done:  # `row` counts through the other variables' states, and ends as it began
+        entry, chance, possible = sites.first[e], 1.0, True
+        for i in range(count):
+            p = q[sites.state_start[sites.other[others + i]] + row[i]]
+            entry, chance, possible = (
+                entry + row[i] * sites.other_stride[others + i],
+                chance * p,
+                possible & (p > 0),
+            )
+        for s in range(k if possible else 0):
+            value = sites.values[entry + s * sites.stride[e]]
+            expected[s] += chance * scale * value if value > -np.inf else value
+        done = True
+        for i in range(count):
+            u = sites.other[others + i]
+            row[i] += 1
+            if row[i] < sites.state_start[u + 1] - sites.state_start[u]:
+                done = False
+                break
+            row[i] = 0

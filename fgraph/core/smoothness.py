@@ -51,6 +51,10 @@ class Smoothness(Potential):
         positions = np.arange(shape[0])
         return Table(self._logs(self.weight[:, None], (positions[:, None] - positions).ravel()), is_log=True)
 
+    def unit_energies(self, shape: Shape) -> Floats:
+        """Return the table [1, entries] of the energies for a weight of 1."""
+        return -self._with(np.ones(1)).table(shape).values
+
     def log_values(self, shape: Shape, states: Ints) -> Floats:
         return self._logs(self.weight, states[:, 0] - states[:, 1])
 

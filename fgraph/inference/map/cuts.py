@@ -1,0 +1,103 @@
+"""Minimum cuts: the exact minimum of a binary submodular energy (Greig, Porteous and Seheult, 1989)."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ...core.evidence import Evidence
+from ...core.packing import Packed
+from ...core.results import Assignment
+from ...kernels.arrays import Flags, Floats, Offsets, starts
+from ...kernels.maxflow import PAUSED, SOURCE, Network, plant, search
+from ...kernels.moves import set_arcs, set_terminals
+from ...kernels.pairwise import Pairwise
+from ...kernels.threads import parallel_map
+from ..observing import observe
+from .pairwise import ANY_MODEL, UnfitEnergy, energy_of, factor_of, read_pairwise, refusal
+
+_PART = 20_000  # with fewer nodes than this, a part is not worth a thread
+_TURN = 5_000_000  # steps between returns to Python, where Ctrl-C is noticed
+PARTS = [8, 2]
+NO_SHIFTS: Floats = np.empty(0)
+
+
+def graph_cut(model: Any, evidence: Any = None) -> Assignment:
+    """Return a best assignment of a binary model whose neighbours prefer to agree.
+
+    Each variable may have two possible states, and each factor two variables. Every pair's energy must be
+    submodular: E(0, 0) + E(1, 1) <= E(0, 1) + E(1, 0). Otherwise a `ModelError` names the fault. Energies are
+    any floats, and may be infinite.
+
+    >>> g = fg.FactorGraph()
+    >>> x = g.add_variables("x", shape=5)
+    >>> g.add_factors([x], energy=[[0, 4], [1, 0], [0, 3], [3, 0], [2, 0]])
+    >>> g.add_factors([x[:-1], x[1:]], fg.Potts(1.5))
+    >>> best = fg.graph_cut(g)
+    >>> best[x], best.energy, best.exact
+    (array([0, 0, 0, 1, 1]), 2.5, True)
+    """
+    packed, observed = observe(model, evidence)
+    g = read_pairwise(packed, observed, "graph_cut")
+    stay, go = _two_states(packed, observed, g)
+    cut = MinimumCut(g)
+    if (edge := cut.pose(stay, go)) >= 0:
+        why = "is not submodular: E(0, 0) + E(1, 1) > E(0, 1) + E(1, 0)"
+        raise refusal(packed, factor_of(packed, edge), "graph_cut", "submodular energies", why, ANY_MODEL)
+    np.copyto(stay, go, where=cut.solve())
+    energy = energy_of(g, stay)
+    if energy == math.inf:
+        raise observed.impossible()
+    return Assignment(packed, observed, stay.astype(np.int64), -energy, method="graph cut", exact=True)
+
+
+def _two_states(packed: Packed, evidence: Evidence, g: Pairwise) -> tuple[Offsets, Offsets]:
+    """Return each variable's first and last possible state, which must be its only ones."""
+    if len(g.log_unary) == 2 * len(packed.cards) and packed.cards.max(initial=2) == 2:
+        stay, go = (g.log_unary[0::2] == -np.inf), (g.log_unary[1::2] > -np.inf)
+        return stay.astype(np.uint32), (go | stay).astype(np.uint32)
+    possible, first = g.log_unary > -np.inf, packed.state_start[:-1]
+    before, places = starts(possible)[packed.state_start], np.flatnonzero(possible)
+    counts = np.diff(before)
+    if not counts.all():
+        raise evidence.impossible(f" (no state of {packed.variables.name(counts.argmin())!r} is possible)")
+    if counts.max() > 2:
+        raise UnfitEnergy(
+            f"graph_cut needs binary variables, but {packed.variables.name(counts.argmax())!r} has "
+            f"{counts.max()} possible states; use alpha_expansion, or {ANY_MODEL}"
+        )
+    return (places[before[:-1]] - first).astype(np.uint32), (places[before[1:] - 1] - first).astype(np.uint32)
+
+
+class MinimumCut:
+    """The flow network of a pairwise energy. It is laid out once, and serves for any number of moves."""
+
+    def __init__(self, g: Pairwise) -> None:
+        self.g, nodes = g, len(g.start) - 1
+        marks = (np.empty(nodes, np.uint8) for _ in range(2))
+        links = (np.empty(nodes, np.uint32) for _ in range(5))
+        self.net = Network(g.head, g.start, g.arcs, np.empty(len(g.head)), np.empty(nodes), *marks, *links)
+        self._work = 5 * (nodes + len(g.head))
+
+    def pose(self, stay: Offsets, go: Offsets, shifts: Floats = NO_SHIFTS) -> int:
+        """Set the capacities for a choice between two labellings. Return an edge that is not submodular, or -1."""
+        set_terminals.prepare(self._work)(self.g, stay, go, self.net.excess)
+        return set_arcs.prepare(self._work)(self.g, stay, go, shifts, self.net)
+
+    def solve(self, noise: float = 0.0) -> Flags:
+        """Return the smallest set of variables that go in a best choice. An excess within `noise` counts as 0."""
+        nodes, time = len(self.net.excess), 0
+        sow, grow = plant.prepare(self._work), search.prepare(self._work)
+
+        def advance(part: tuple[int, int, int]) -> tuple[int, int]:
+            if part[2] == 0:
+                sow(self.net, part[0], part[1], noise)
+            return grow(self.net, part[0], part[1], part[2] + 1, _TURN)
+
+        for count in [count for count in PARTS if nodes >= count * _PART] + [1]:
+            parts = [(nodes * i // count, nodes * (i + 1) // count, time) for i in range(count)]
+            while parts:
+                outcomes = parallel_map(advance, parts)
+                time = max(time, *(now for _, now in outcomes))
+                parts = [(*part[:2], now) for part, (end, now) in zip(parts, outcomes) if end == PAUSED]
+        return self.net.tree == SOURCE

@@ -1,0 +1,104 @@
+"""Binary moves: each variable either stays at the label stay[v] or goes to go[v].
+
+A graph cut, an expansion and a swap differ only in those two arrays. The move's energy on an edge is the table
+[[A, B], [C, D]], with rows for u staying or going and columns for v. For any p,
+
+    [[A, B], [C, D]] = A + p [u goes] + (D - A - p) [v goes] + [[0, p - (D - B)], [(C - A) - p, 0]].
+
+The last table is a pair of arcs, if neither entry is negative: D - B <= p <= C - A. Such a p exists just when the
+table is submodular (Kolmogorov and Zabih, 2004). Pushing flow along the edge only changes p, so the p that a
+similar move ended with is a head start.
+"""
+
+import numpy as np
+
+from .arrays import Floats, Offsets
+from .jit import kernel
+from .maxflow import Network
+from .pairwise import Pairwise, exceeds, weighted
+
+
+@kernel
+def set_terminals(g: Pairwise, stay: Offsets, go: Offsets, excess: Floats) -> None:
+    """The source side goes, so a variable's excess is what it would save by going."""
+    for v in range(len(stay)):
+        first = g.state_start[v]
+        excess[v] = g.log_unary[first + go[v]] - g.log_unary[first + stay[v]] if go[v] != stay[v] else 0.0
+
+
+@kernel
+def set_arcs(g: Pairwise, stay: Offsets, go: Offsets, shifts: Floats, net: Network) -> int:
+    """Add every edge to the network. Return the first that is not submodular, or -1.
+
+    If `shifts` is not empty it has the p to aim for on each edge, and is left holding C - A.
+    """
+    excess, faulty = net.excess, -1
+    for e in range(len(g.form)):
+        u, v, form, w = g.head[2 * e], g.head[2 * e + 1], g.form[e], g.weight[e]
+        top, bottom = g.first[form] + stay[u] * g.columns[form], g.first[form] + go[u] * g.columns[form]
+        a, b = weighted(w, g.tables[top + stay[v]]), weighted(w, g.tables[top + go[v]])
+        c, d = weighted(w, g.tables[bottom + stay[v]]), weighted(w, g.tables[bottom + go[v]])
+        if not a + d <= b + c or a + d == np.inf:
+            a, b, c, d, u_saves, v_saves = _without_infinite_lines(a, b, c, d)
+            excess[u] += u_saves
+            excess[v] += v_saves
+            if faulty < 0 and exceeds(a, d, b, c):
+                faulty = e
+        p = min(max(shifts[e] if len(shifts) else 0.0, d - b), c - a)
+        net.capacity[2 * e], net.capacity[2 * e + 1] = max(p - (d - b), 0.0), max(c - a - p, 0.0)
+        excess[u] -= p
+        excess[v] -= d - a - p
+        if len(shifts):
+            shifts[e] = c - a
+    return faulty
+
+
+@kernel
+def _without_infinite_lines(
+    a: float, b: float, c: float, d: float
+) -> tuple[float, float, float, float, float, float]:
+    """A row or column that is all infinite concerns one variable. Also return what u and v save by going."""
+    u_saves = v_saves = 0.0
+    if min(a, b, c, d) == np.inf:  # no choice helps, as the energy of the answer will show
+        return 0.0, 0.0, 0.0, 0.0, u_saves, v_saves
+    if min(a, b) == np.inf:
+        a, b, u_saves = c, d, np.inf
+    elif min(c, d) == np.inf:
+        c, d, u_saves = a, b, -np.inf
+    if min(a, c) == np.inf:
+        a, c, v_saves = b, d, np.inf
+    elif min(b, d) == np.inf:
+        b, d, v_saves = a, c, -np.inf
+    return a, b, c, d, u_saves, v_saves
+
+
+@kernel
+def energy_change(g: Pairwise, old: Offsets, new: Offsets) -> tuple[float, float]:
+    """Return E(new) - E(old), from just the terms that differ, and the size of those terms."""
+    change = size = 0.0
+    for v in range(len(old)):
+        if old[v] == new[v]:
+            continue
+        before, after = -g.log_unary[g.state_start[v] + old[v]], -g.log_unary[g.state_start[v] + new[v]]
+        for i in range(g.start[v], g.start[v + 1]):
+            e, other = g.arcs[i] >> 1, g.head[g.arcs[i]]
+            if other > v or old[other] == new[other]:  # count each edge once
+                left, right, form = g.head[2 * e], g.head[2 * e + 1], g.form[e]
+                before += g.weight[e] * g.tables[g.first[form] + old[left] * g.columns[form] + old[right]]
+                after += g.weight[e] * g.tables[g.first[form] + new[left] * g.columns[form] + new[right]]
+        change, size = change + (after - before), size + abs(before) + abs(after)
+    return change, size
+
+
+@kernel
+def unfit_labels(table: Floats, expanding: bool) -> tuple[int, int, int]:
+    """Return labels for which a move on this square table is not submodular, or -1s.
+
+    Expanding x needs V(a, b) + V(x, x) <= V(a, x) + V(x, b). Swapping needs the same just for b = a.
+    """
+    for x in range(len(table)):
+        for a in range(len(table)):
+            for b in range(0 if expanding else a, len(table) if expanding else a + 1):
+                if exceeds(table[a, b], table[x, x], table[a, x], table[x, b]):
+                    return a, b, x
+    return -1, -1, -1

@@ -1,0 +1,185 @@
+"""Graph cuts and moves, against enumeration, the textbook and SciPy's maximum flow."""
+
+from itertools import combinations, product
+
+import enumeration
+import numpy as np
+import pytest
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import maximum_flow
+
+import fgraph as fg
+from fgraph.inference.map import cuts
+
+pytestmark = pytest.mark.usefixtures("both_modes")
+INF = np.inf
+
+
+def add(case, scope, energies):
+    case.model.add_factor(scope, energy=energies)
+    case.logs.append((scope, -np.asarray(energies, float)))
+
+
+def submodular_case(seed):
+    """Binary variables and a few with one state; asymmetric tables, ties, and infinite entries anywhere."""
+    random = np.random.default_rng(seed)
+    case = enumeration._declared(fg.FactorGraph, random.choice([1, 2, 2, 2, 2, 2], random.integers(2, 10)))
+    scale, hard = random.choice([1, 1e-6, 1e6]), random.choice([0, 0.1, 0.25])
+    for _ in range(random.integers(25)):
+        scope = random.permutation(len(case.cards))[: random.choice([0, 1, 2, 2, 2])].tolist()
+        shape = [case.cards[v] for v in scope]
+        table = np.round(3 * random.standard_normal(shape), random.choice([0, 9])) * scale
+        table = np.where(random.random(shape) < hard * len(scope) / 2, INF, table)
+        if shape == [2, 2] and np.trace(table) > np.trace(table[::-1]):
+            table = table[::-1]
+        add(case, scope, table)
+    return case.observe(random)
+
+
+def metric_case(seed):
+    random = np.random.default_rng(seed)
+    k, n = random.integers(2, 5), random.integers(2, 7)
+    case, distance = enumeration._declared(fg.FactorGraph, [k] * n), abs(np.arange(k)[:, None] - np.arange(k))
+    for v in range(n):
+        add(case, [v], np.where(random.random(k) < 0.1, INF, 3 * random.random(k)))
+    for _ in range(2 * n):
+        scope, weight, cap = random.permutation(n)[:2].tolist(), random.random(), random.choice([1, 2.5, INF])
+        if random.random() < 0.5:
+            case.model.add_factor(scope, fg.TruncatedLinear(weight, cap))
+            case.logs.append((scope, -weight * np.minimum(distance, cap)))
+        else:  # distances between points, with terms of each variable mixed in
+            points = random.random(k)
+            add(case, scope, abs(points[:, None] - points) + random.random(k) + random.random((k, 1)))
+    return case.observe(random)
+
+
+def grid(costs, smoothness):
+    g = fg.FactorGraph()
+    x = g.add_variables("x", costs.shape[:2], costs.shape[2])
+    g.add_factors([x], energy=costs)
+    g.add_factors([x[:, :-1], x[:, 1:]], smoothness)
+    g.add_factors([x[:-1], x[1:]], smoothness)
+    return g, x
+
+
+def test_a_cut_matches_enumeration():
+    cases = [submodular_case(seed) for seed in range(250)]
+    assert 30 < sum(not case.possible for case in cases) < 150
+    for case in cases:
+        if not case.possible:
+            with pytest.raises(fg.ImpossibleEvidenceError):
+                fg.graph_cut(case.model, case.evidence)
+            continue
+        best = fg.graph_cut(case.model, case.evidence)
+        assert best.exact and best.log_weight_bound == best.log_weight
+        assert case.log_weight(best) == pytest.approx(case.log_joint.max(), rel=1e-12, abs=1e-15)
+        assert best.log_weight == pytest.approx(case.log_joint.max(), rel=1e-12, abs=1e-15)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_cut_in_parts_equals_scipys_maximum_flow(seed, monkeypatch):
+    monkeypatch.setattr(cuts, "_PART", 20)
+    monkeypatch.setattr(cuts, "_TURN", 50)  # so that every search is paused and resumed many times
+    random, n = np.random.default_rng(seed), 500
+    tails = random.integers(n, size=3 * n)
+    heads = (tails + random.choice([1, 2, 20, 21, 170], len(tails))) % n
+    forward, backward = random.integers(0, 12, (2, len(tails)))
+    costs = random.integers(0, 40, (n, 2)) * (random.random((n, 1)) < [0.1, 1][seed % 2])
+    g = fg.FactorGraph()
+    x = g.add_variables("x", n)
+    g.add_factors([x], energy=costs)
+    tables = np.stack([0 * forward, forward, backward, 0 * forward], axis=1).reshape(-1, 2, 2)
+    g.add_factors([x[tails], x[heads]], energy=tables)
+    nodes = np.arange(n)
+    arcs = np.r_[tails, heads, np.full(n, n), nodes], np.r_[heads, tails, nodes, np.full(n, n + 1)]
+    capacities = np.r_[forward, backward, costs[:, 1], costs[:, 0]].astype(np.int32)
+    network = coo_array((capacities, arcs), shape=(n + 2, n + 2)).tocsr()
+    best = fg.graph_cut(g)
+    assert best.energy == g.energy({x: best[x]}) == maximum_flow(network, n, n + 1).flow_value
+
+
+@pytest.mark.parametrize("solver", [fg.graph_cut, fg.alpha_expansion, fg.alpha_beta_swap])
+def test_a_repulsive_pair_is_refused_by_name(solver):
+    g = fg.FactorGraph()
+    g.add_factor(["A"], energy=[0, 1])
+    g.add_factor(["B"], energy=[0, 1])
+    g.add_factor(["A", "B"], energy=[[5, 0], [0, 5]], name="rivals")
+    with pytest.raises(fg.ModelError, match=r"factor rivals over \('A', 'B'\).*not submodular.*trws"):
+        solver(g)
+    assert fg.most_probable(g).energy == 1
+
+
+def test_a_negative_capacity_and_an_unknown_node_are_errors():
+    g, x = grid(np.zeros((2, 2, 2)), fg.Potts(1.0))
+    g.add_factors([x[0], x[1, ::-1]], fg.Potts([0.0, -1.0]), name="diagonal")
+    with pytest.raises(fg.ModelError, match=r"diagonal\[1\]"):
+        fg.graph_cut(g)
+    with pytest.raises(fg.ModelError, match="no variable 2"):
+        g.add_factor([x[0, 0], 2], fg.Potts(1.0))
+
+
+def test_other_refusals_name_a_solver_that_can():
+    g, x = grid(np.zeros((2, 2, 3)), fg.TruncatedQuadratic(1.0))
+    with pytest.raises(fg.ModelError, match=r"\('x', 0, 0\) has 3 possible states; use alpha_expansion"):
+        fg.graph_cut(g)
+    with pytest.raises(fg.ModelError, match=r"metrics, but factor f5 .* use alpha_beta_swap"):
+        fg.alpha_expansion(g)
+    g.add_factor([x[0, 0], "y"], np.ones((3, 2)))
+    with pytest.raises(fg.ModelError, match=r"has shape \(3, 2\); use trws"):
+        fg.alpha_beta_swap(g)
+    g.add_factor(["y", "z", "w"], np.ones((2, 2, 2)))
+    with pytest.raises(fg.ModelError, match="f10 .* has 3 variables; use trws"):
+        fg.graph_cut(g)
+    with pytest.raises(fg.OptionError, match="max_iterations"):
+        fg.alpha_expansion(g, max_iterations=0)
+
+
+@pytest.mark.parametrize("large", [1e9, 1e300, INF])
+@pytest.mark.parametrize("solver", [fg.graph_cut, fg.alpha_expansion, fg.alpha_beta_swap])
+def test_small_costs_survive_beside_large_ones(solver, large):
+    g, x = grid(np.array([[[0, large], [2, 0]]]), fg.Potts(1.0))
+    best = solver(g)
+    assert best[x].tolist() == [[0, 1]] and best.energy == 1
+
+
+@pytest.mark.parametrize("solver", [fg.graph_cut, fg.alpha_expansion, fg.alpha_beta_swap])
+def test_an_infinite_weight_ties_variables_together(solver):
+    g, x = grid(np.array([[[0, 1], [3, 0], [0, 1.5]]]), fg.Potts(INF))
+    best = solver(g)
+    assert best[x].tolist() == [[1, 1, 1]] and best.energy == 2.5
+    assert solver(fg.FactorGraph()).energy == 0
+
+
+def test_labels_above_127():
+    costs = np.ones((2, 2, 200))
+    costs[..., 150] = 0
+    g, x = grid(costs, fg.Potts(1.0))
+    best = fg.alpha_expansion(g, initial={x: 3})
+    assert (best[x] == 150).all() and best.energy == 0
+
+
+@pytest.mark.parametrize("solver", [fg.alpha_expansion, fg.alpha_beta_swap])
+def test_no_move_improves_on_the_answer(solver):
+    for case in filter(lambda case: case.possible, map(metric_case, range(60))):
+        best, k = solver(case.model, case.evidence), case.cards[0]
+        labels = list(best.values())
+        assert best.converged and not best.exact and best.log_weight == pytest.approx(case.log_weight(best))
+        if solver is fg.alpha_expansion:
+            moves = [[{label, alpha} for label in labels] for alpha in range(k)]
+        else:
+            moves = [[pair if a in pair else [a] for a in labels] for pair in combinations(range(k), 2)]
+        reachable = [case.log_joint[other] for move in moves for other in product(*move)]
+        assert max(reachable) <= best.log_weight + 1e-9
+
+
+def test_a_search_goes_on_from_where_one_stopped():
+    g, x = grid(np.random.default_rng(0).random((8, 8, 5)), fg.Potts(0.3))
+    first = fg.alpha_expansion(g, max_iterations=1)
+    assert not first.converged and first.iterations == 1
+    assert fg.alpha_expansion(g, initial=first).energy == pytest.approx(fg.alpha_expansion(g).energy)
+
+
+def test_a_broken_constraint_is_reported():
+    g, x = grid(np.array([[[0, INF], [INF, 0]]]), fg.Potts(INF))
+    with pytest.warns(fg.ConvergenceWarning, match="no assignment with a weight above zero"):
+        assert fg.alpha_expansion(g).energy == INF

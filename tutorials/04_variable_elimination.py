@@ -150,8 +150,8 @@ assert fg.most_probable(small)["A"] == 0 and fg.marginal_map(small, variables=["
 # %% [markdown]
 # ## Exercises
 #
-# 1. Give `eliminate` an `evidence` argument, using `Factor.reduce`. Compute P(J | I=1, H=0). What is the sum
-#    of the last factor before you normalise it?
+# 1. Give `eliminate` an `evidence` argument: reduce each factor by the part of the evidence that is in its
+#    scope. Compute P(J | I=1, H=0). What is the sum of the last factor before you normalise it?
 # 2. Replace `sum_out` with `max_out`, eliminate everything, and compare with `fg.most_probable(bn).weight`.
 # 3. A hub is joined to 10 leaves. What is the width if the hub goes first? If it goes last? Use `fg.plan`.
 # 4. Try all 5,040 orders for P(J), tracking only the scopes. Does any have a width below 3?

@@ -72,12 +72,12 @@ def _overview(chosen, objects):
 def _entry(name, value, objects):
     text = _docstring(value, objects)
     if not inspect.isclass(value):
-        return _directive("function", name + _signature(value), text, depth=5)
+        return _directive("function", name + _signature(value), text)
     # Results are made by algorithms. Only a class whose own example calls it shows its arguments.
     signature = _signature(value, returns=False) if f"fg.{name}(" in text else ""
     parts = [text, _fields(value), *_members(value, objects)]
     kind = "exception" if issubclass(value, Exception) else "class"
-    return _directive(kind, name + signature, "\n\n".join(parts), depth=5)
+    return _directive(kind, name + signature, "\n\n".join(parts))
 
 
 def _fields(cls):
@@ -94,14 +94,15 @@ def _members(cls, objects):
         if name.startswith("_") or for_engines or not owner.__module__.startswith("fgraph"):
             continue
         if isinstance(member, (property, cached_property)):
-            yield _directive("property", name, _docstring(member, objects), depth=4)
+            yield _directive("property", name, _docstring(member, objects))
         elif inspect.isroutine(member):
-            yield _directive("method", name + _signature(member), _docstring(member, objects), depth=4)
+            yield _directive("method", name + _signature(member), _docstring(member, objects))
 
 
-def _directive(kind, heading, body, depth):
-    fence = "`" * depth
-    return f"{fence}{{py:{kind}}} {heading}\n\n{body}\n{fence}"
+def _directive(kind, heading, body):
+    is_member = kind in ("method", "property")  # it nests in its class, and stays out of the page's menu
+    fence, options = ("````", ":no-contents-entry:\n") if is_member else ("`````", "")
+    return f"{fence}{{py:{kind}}} {heading}\n{options}\n{body}\n{fence}"
 
 
 def _signature(function, returns=True):

@@ -1,5 +1,6 @@
 """Sphinx settings. Build the site from the repository's root with `sphinx-build docs site`."""
 
+import re
 import sys
 from pathlib import Path
 
@@ -16,6 +17,7 @@ extensions = ["myst_parser"]
 source_suffix = {".md": "markdown"}
 myst_heading_anchors = 4
 smartquotes = False  # it would turn the "--" of an option into a dash
+suppress_warnings = ["misc.highlighting_failure"]  # such a block is shown as plain text
 maximum_signature_line_length = 100
 toc_object_entries_show_parents = "hide"
 html_theme = "furo"
@@ -31,8 +33,15 @@ def menu(pages):
     return "\n".join(["```{toctree}", ":maxdepth: 1", "", *filter(pages.__contains__, order), "```"])
 
 
+def outside_link(match):
+    """Sphinx copies a linked file into the site, but not a folder or a page from outside docs/."""
+    path = DOCS / match[2]
+    return match[1] if path.is_dir() or (path.suffix == ".md" and path.exists()) else match[0]
+
+
 def complete_page(app, page, source):
     """Add the generated parts, which keeps the files themselves plain Markdown."""
+    source[0] = re.sub(r"\[([^][]+)\]\((\.\./[^)#]*)[^)]*\)", outside_link, source[0])
     if page == "index":
         source[0] += "\n## Pages\n\n" + menu(app.env.found_docs)
     elif page == "api":

@@ -5,7 +5,11 @@ import pkgutil
 from importlib import import_module
 from pathlib import Path
 
+from fgraph.kernels import jit
+
 from .harness import DATA, JOBS
+
+jit.mode = "always"  # "warm" means that the kernels are compiled, as they are after any sizeable job
 
 for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
     if not module.name.startswith("_"):

@@ -1,6 +1,7 @@
 """The UAI 2014 instances, against their published answers, and growth on long chains and trees."""
 
 import math
+import warnings
 
 import numpy as np
 
@@ -47,6 +48,57 @@ def uai_exact():
         row(name, duration(seconds), f"{answer[2] / 1e9:.2f} GB", f"{answer[0]:.0e}", f"{answer[1]:.0e}")
         solved += answer[0] < 1e-5 and answer[1] < 1e-5 and answer[2] < 8e9  # the files have six digits
     print(f"\n{solved} of {len(INSTANCES)} match within 60 s and 8 GB.")
+
+
+@job
+def uai_time_limit():
+    """infer(time_limit=10) on each instance; only those that it did not solve exactly are listed"""
+    header(
+        "Instance",
+        "Time",
+        "Method",
+        "Error in log Z",
+        "Bounds, less the truth",
+        "Largest error in a marginal",
+    )
+    worst_time = worst_error = 0
+    for name in sorted(INSTANCES):
+        model, evidence, log_z, marginals = instance(name)
+        fg.infer(model, evidence, time_limit=0.05, max_work=1)  # loads the kernels
+        seconds, result = timed(
+            lambda model=model, evidence=evidence: fg.infer(model, evidence, time_limit=10)
+        )
+        (low, high), rounding = result.log_z_bounds, 1e-5 * abs(log_z)
+        assert low - rounding <= log_z <= high + rounding, name
+        worst_time, worst_error = max(worst_time, seconds), max(worst_error, abs(result.log_z - log_z))
+        if not result.exact:
+            bounds = f"{low - log_z:.1f}, {high - log_z:+.1f}"
+            row(
+                name,
+                duration(seconds),
+                result.method,
+                f"{result.log_z - log_z:+.2f}",
+                bounds,
+                f"{marginal_error(result, marginals):.2f}",
+            )
+    print(
+        f"\nAll bounds hold. The longest took {duration(worst_time)}, and the worst error is {worst_error:.2f} nats."
+    )
+
+
+@job
+def uai_loopy():
+    """the instances on which loopy BP, with its defaults, does not converge"""
+    header("Instance", "Last residual")
+    converged = 0
+    for name in sorted(INSTANCES):
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", fg.ConvergenceWarning)
+            result = fg.loopy_bp(*instance(name)[:2])
+        converged += result.converged
+        if not result.converged:
+            row(name, f"{result.residual:.0e}")
+    print(f"\nIt converges on {converged} of {len(INSTANCES)}.")
 
 
 def long_model(shape, n):

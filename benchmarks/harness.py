@@ -1,19 +1,16 @@
 """Timing and reporting. A job is a function marked with `@job` that prints a Markdown table."""
 
 import json
+import os
 import statistics
 import subprocess
 import sys
 import time
 from pathlib import Path
 
-from fgraph.kernels import jit
-
 ROOT = Path(__file__).resolve().parents[1]
 DATA = ROOT.parent / "shared" / "data"
 JOBS = {}
-
-jit.mode = "always"  # "warm" means that the kernels are compiled, as they are after any sizeable job
 
 
 def job(function):
@@ -42,7 +39,7 @@ def isolated(function, *arguments, timeout=None):
     """Call a benchmark's function in a new process, so that its memory can be measured. See `in_new_process`."""
     call = f"{function.__name__}(*{arguments!r})"
     code = f"import json; from {function.__module__} import {function.__name__}; print(json.dumps({call}))"
-    return in_new_process(code, timeout=timeout)
+    return in_new_process(code, timeout=timeout, env=os.environ | {"FGRAPH_JIT": "always"})
 
 
 def in_new_process(code, *arguments, timeout=None, **options):

@@ -78,7 +78,7 @@ assert mrf.to_networkx().has_edge("Difficulty", "Intelligence")
 places = {"Difficulty": (0, 2), "Intelligence": (2, 2), "Grade": (1, 1), "SAT": (3, 1), "Letter": (1, 0)}
 fig, axes = plt.subplots(1, 3, figsize=(12, 4), layout="constrained")
 fg.draw(bn, ax=axes[0], positions=places).set_title("Bayesian network")
-fg.draw(mrf, ax=axes[1], positions=places, view="undirected").set_title("Markov network")
+fg.draw(mrf, ax=axes[1], positions=places).set_title("Markov network")
 fg.draw(graph, ax=axes[2]).set_title("factor graph")
 plt.show()
 

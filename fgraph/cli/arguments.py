@@ -68,5 +68,10 @@ def find_variable(model: Any, text: str) -> Any:
 
 def as_json(**fields: Any) -> str:
     """JSON has no infinity, so such numbers are null."""
-    finite = {k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in fields.items()}
-    return json.dumps(finite, indent=2, allow_nan=False)
+
+    def finite(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return [finite(item) for item in value]
+        return None if isinstance(value, float) and not math.isfinite(value) else value
+
+    return json.dumps({name: finite(value) for name, value in fields.items()}, indent=2, allow_nan=False)

@@ -1,6 +1,6 @@
 """Logical and counting factors, which may span hundreds of variables.
 
-In the binary ones, a variable's second state means true.
+In the binary ones a variable's second state means true, unless their names say otherwise, as ("yes", "no") do.
 """
 
 import copy
@@ -39,8 +39,9 @@ class Parity(Trellis):
                     yield parity, bit, parity ^ bit, 0.0
 
     def rule(self, shape: Shape, maximize: bool) -> Rule:
+        odd_indices = int(self.log_values(shape, np.zeros((1, len(shape)), np.int64))[0] < 0)
         # Flipping any one bit mends the parity, so small inputs never multiply in a message's largest term.
-        return super().rule(shape, maximize)._replace(depth=1, parity=self.odd)
+        return super().rule(shape, maximize)._replace(depth=1, parity=odd_indices)
 
 
 class Or(Trellis):

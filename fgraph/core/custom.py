@@ -50,6 +50,26 @@ class CustomFactor(Potential):
             raise ModelError(f"the messages of {type(self).__name__}: {error}") from None
         return outgoing
 
+    def _check_rule(self, shape: Shape, maximize: bool) -> None:
+        """Try the rule on arbitrary messages, for the slips that would otherwise give plausible wrong numbers."""
+        incoming = [np.sin(np.arange(2.0 * k) + axis).reshape(2, k) for axis, k in enumerate(shape)]
+        shifts, reduce = np.cos(np.arange(len(shape))), np.max if maximize else np.logaddexp.reduce
+        sent = self.checked_messages([message.copy() for message in incoming], maximize)
+        shifted = self.checked_messages(
+            [message + shift for message, shift in zip(incoming, shifts)], maximize
+        )
+        totals = [reduce(heard + message, axis=1) for heard, message in zip(incoming, sent)]
+        if not all(
+            np.allclose(new, old + shifts.sum() - own, 1e-7, 1e-7)
+            for new, old, own in zip(shifted, sent, shifts)
+        ):
+            problem = "do not scale with the other incoming messages; do not normalise them, or use a variable's own"
+        elif not np.allclose(totals, totals[0], 1e-7, 1e-7):
+            problem = f"do not all come from the same factor (with maximize={maximize})"
+        else:
+            return
+        raise ModelError(f"the messages of {type(self).__name__} {problem}")
+
     def log_values(self, shape: Shape, states: Ints) -> Floats:
         certain = [
             np.where(column[:, None] == np.arange(k), 0.0, -np.inf) for column, k in zip(states.T, shape)
@@ -58,9 +78,11 @@ class CustomFactor(Potential):
 
     def table(self, shape: Shape) -> Table:
         check_table_size(self, shape, 2 * sum(shape))
+        self._check_rule(shape, maximize=False)
         return Table(
             self.log_values(shape, np.indices(shape).reshape(-1, math.prod(shape)).T)[None], is_log=True
         )
 
     def rule(self, shape: Shape, maximize: bool) -> Rule:
+        self._check_rule(shape, maximize)
         return Rule(GIVEN, np.zeros((1, sum(shape))), 1, len(shape))

@@ -26,7 +26,7 @@ class _SoftEvidence:
                 raise EvidenceError(f"evidence on {name!r} gives no weight for {listing(missing)}")
             given = [by_index[i] for i in range(len(states))]
         try:
-            vector = read_values(given, None, None)[0]
+            vector = read_values(given, None, None, lambda: [states])[0]
         except ModelError as error:
             raise EvidenceError(f"evidence on {name!r}: {error}") from None
         if vector.shape not in ((len(states),), (*layout, len(states))):
@@ -146,6 +146,10 @@ def _state_indices(array: VariableArray, value: Any) -> Ints:
 
 def read_assignment(packed: Packed, assignment: Mapping[Any, Any]) -> Ints:
     """Return the state index of every variable, from a mapping that must cover them all."""
+    if not hasattr(assignment, "items"):
+        raise EvidenceError(
+            f"an assignment must map variables to states, not be a {type(assignment).__name__}"
+        )
     variables = packed.variables
     indices = np.full(len(variables), -1)
     for key, value in assignment.items():

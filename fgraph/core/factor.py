@@ -33,8 +33,6 @@ class Factor(Tabular):
     yes  21
     """
 
-    __array_ufunc__ = None  # so that `array * factor` cannot quietly match axes by position
-
     def __init__(
         self,
         scope: Any,
@@ -44,6 +42,8 @@ class Factor(Tabular):
         energy: Any = None,
         states: Mapping[Name, int | Iterable[State]] | None = None,
     ) -> None:
+        if not isinstance(states, (Mapping, type(None))):
+            raise ModelError(f"states must map each variable to its states, as in {{'A': {states!r}}}")
         names = as_names(scope, states or ())
         named = {name: as_states(name, given) for name, given in (states or {}).items()}
         try:
@@ -102,6 +102,26 @@ class Factor(Tabular):
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.values, dtype=dtype, copy=copy)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
+        """NumPy's functions see the values, except that `array * factor` may not quietly match axes by position."""
+        if ufunc in (np.multiply, np.divide) and method == "__call__":
+            other = operands[operands[0] is self]
+            return self * other if ufunc is np.multiply and isinstance(other, Real) else NotImplemented
+        return getattr(ufunc, method)(
+            *(np.asarray(x) if isinstance(x, Factor) else x for x in operands), **options
+        )
+
+    def __eq__(self, other: object) -> bool:
+        """Factors are equal if they give every assignment the same weight, whatever the order of their axes."""
+        if not isinstance(other, Factor):
+            return NotImplemented
+        if {n: set(s) for n, s in self._states.items()} != {n: set(s) for n, s in other._states.items()}:
+            return False
+        ours, theirs = (
+            (self._table, other._table) if self._is_log == other._is_log else (self._logs(), other._logs())
+        )
+        return np.array_equal(ours, other._aligned(self._states, theirs))
 
     def __len__(self) -> int:
         return len(self.values)
@@ -286,6 +306,8 @@ def _given(named: Mapping[Name, States], name: Name) -> States:
 
 def log_sum_exp(logs: Floats, axis: Any) -> Floats:
     """Return log(sum(exp(logs))). SciPy has this too, but takes longer to import than a query to run."""
+    if logs.size <= 256:
+        return np.logaddexp.reduce(logs, axis)
     peak = np.max(logs, axis, keepdims=True)
     peak = np.where(np.isfinite(peak), peak, 0.0)
     return safe_log(np.exp(logs - peak).sum(axis)) + peak.squeeze(axis)

@@ -56,7 +56,11 @@ class FactorGraph(Model):
         self, names: list[Name], values: Any, log: Any, energy: Any
     ) -> tuple[list[States], Potential]:
         def declared() -> list[States]:
-            return [self._variables.states(self._variables.number(name, ModelError)) for name in names]
+            if new := [name for name in names if name not in self._variables]:
+                raise ModelError(
+                    f"there is no variable {new[0]!r} yet; only a plain table declares one, so call add_variable first"
+                )
+            return [self._variables.states(self._variables.number(name)) for name in names]
 
         known = [self._known_states(name) for name in names]
         if isinstance(values, Factor) and log is None and energy is None:

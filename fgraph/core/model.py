@@ -1,6 +1,7 @@
 """`Model`: what factor graphs, Markov networks and Bayesian networks have in common."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from os import PathLike
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -153,7 +154,12 @@ def pack(model: Any) -> Packed:
     if isinstance(model, Model):
         return model.pack()
     if not hasattr(model, "to_factor_graph"):
-        raise ModelError(
-            f"expected a factor graph or a network, not {type(model).__name__}; to load a file, use fg.read"
+        hint = (
+            "; call it first"
+            if callable(model)
+            else "; to load a file, use fg.read"
+            if isinstance(model, (str, PathLike))
+            else ""
         )
+        raise ModelError(f"expected a factor graph or a network, not {type(model).__name__}{hint}")
     return model.to_factor_graph().pack()

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -32,6 +33,7 @@ class Packed:
         self._counts = np.array([len(block.scopes) for block in blocks], np.int64)
         self.factor_count = int(self._counts.sum())
         self.owner = np.arange(self.factor_count)  # the user's factor that each is, or is a piece of
+        self.cache: dict[object, Any] = {}  # what algorithms have derived from it, and may use again
         self._in_pieces: dict[bool, Packed | None] = {}
 
     def states_of(self, variable: int) -> slice:
@@ -147,7 +149,7 @@ class Packed:
             return f"P({child} | {', '.join(parents)})" if parents else f"P({child})"
         return f"f{factor + 1}"
 
-    def normalized(self, weights: Floats) -> Floats:
+    def normalized(self, weights: np.ndarray) -> Floats:
         """Scale a flat array so that each variable's states sum to 1."""
         if not len(weights):
             return weights

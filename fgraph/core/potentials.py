@@ -54,7 +54,11 @@ def read_values(
     if len(given) != 1:
         raise ModelError("give exactly one of a table of weights, log= and energy=")
     kind, source = given[0]
-    values = _tabulate(source, states()) if callable(source) and states else as_floats(source)
+    if isinstance(source, type):
+        raise ModelError(f"{source.__name__} is a class; call it, as in {source.__name__}(...)")
+    values = (
+        _tabulate(source, states()) if callable(source) and states else as_floats(_by_label(source, states))
+    )
     table = -values if kind == "energy" else values
     floor = 0 if kind == "weight" else -np.inf
     if table.size and not (table.min() >= floor and table.max() < np.inf):
@@ -63,6 +67,19 @@ def read_values(
             f"the {kind} at position ({listing(position)}) is {values[position]}; {_RULES[kind]}"
         )
     return table, kind != "weight"
+
+
+def _by_label(source: Any, states: Callable[[], Sequence[States]] | None) -> Any:
+    """Put a pandas table's labelled axes in the order of the states, rather than quietly go by position."""
+    axes = getattr(source, "axes", None) if states and hasattr(source, "iloc") else None
+    if not states or not axes or all(type(axis).__name__ == "RangeIndex" for axis in axes):
+        return source
+    for axis, (labels, its) in zip(range(len(axes) - 1, -1, -1), zip(axes[::-1], states()[::-1])):
+        if set(labels) == set(its) and len(labels) == len(its):
+            source = source.reindex(list(its), axis=axis)
+        elif type(labels).__name__ != "RangeIndex":
+            raise ModelError(f"the table's labels {listing(labels)} are not the states {listing(its)}")
+    return source
 
 
 def _tabulate(function: Callable[..., float], states: Sequence[States]) -> Floats:

@@ -40,6 +40,7 @@ class Rows(NamedTuple):
 
 def read_rows(packed: Packed, rows: Any) -> Rows:
     """Read a data frame, or a list of mappings. None, NaN and an absent key all mean "not observed"."""
+    rows = rows.rows() if isinstance(rows, Samples) else rows
     if hasattr(rows, "columns") and hasattr(rows, "index"):
         if rows.columns.has_duplicates:
             raise EvidenceError(f"column {rows.columns[rows.columns.duplicated()][0]!r} appears twice")

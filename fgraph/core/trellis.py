@@ -48,9 +48,7 @@ class Trellis(Potential):
 
     def bind(self, layout: Shape, states: Sequence[States]) -> Self:
         if not states or (self.binary and any(len(its) != 2 for its in states)):
-            raise ModelError(
-                f"{type(self).__name__} needs variables with two states, the second meaning true"
-            )
+            raise ModelError(f"{type(self).__name__} needs variables with two states")
         other, memories = copy.copy(self), [0]
         other.layers = []
         for axis in range(len(states)):
@@ -58,6 +56,7 @@ class Trellis(Potential):
                 (memories[0], 0, 0, -np.inf)
             ]
             before, state, after, weights = zip(*moves)
+            state = tuple(1 - bit for bit in state) if self.binary and true_first(states[axis]) else state
             after = after if axis < len(states) - 1 else (0,) * len(moves)
             old, new = (
                 {memory: i for i, memory in enumerate(dict.fromkeys(side))} for side in (memories, after)
@@ -127,6 +126,17 @@ class Trellis(Potential):
             scope = [arity + axis - 1] * (axis > 0) + [axis] + [arity + axis] * (axis < arity - 1)
             tables.append((scope, table))
         return Pieces(widths[1:-1], tables, self.one_path)
+
+
+def true_first(states: States) -> bool:
+    """Return whether two states are named like (True, False) or ("yes", "no"). Otherwise the second is the true one."""
+    return str(states[0]).lower() in ("1", "true", "yes", "on", "present") and str(states[1]).lower() in (
+        "0",
+        "false",
+        "no",
+        "off",
+        "absent",
+    )
 
 
 def _by_factor(weights: Sequence[Any]) -> Floats:

@@ -4,20 +4,35 @@ import warnings
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
-
-import fgraph as fg
-
 from ..core.errors import ConvergenceWarning, FGraphError, ImpossibleEvidenceError, OptionError
 from ..core.results import Marginals
 from ..core.text import Grid, Tabular, label, listing
+from ..inference.approximate.gibbs import gibbs
+from ..inference.approximate.importance import annealed_importance_sampling, likelihood_weighting
+from ..inference.approximate.loopy import loopy_bp
+from ..inference.approximate.mean_field import mean_field
+from ..inference.approximate.regions import join_graph_bp, mini_bucket
+from ..inference.approximate.reweighted import trw_bp
+from ..inference.automatic import infer
+from ..inference.exact.brute_force import brute_force
+from ..inference.exact.sum_product import sum_product
+from ..inference.exact.variable_elimination import variable_elimination
 from ..kernels.jit import clock
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 __all__ = ["Comparison", "compare"]
-_USUAL = ("loopy_bp", "join_graph_bp", "trw_bp", "mini_bucket", "mean_field", "gibbs")
+_USUAL = (loopy_bp, join_graph_bp, trw_bp, mini_bucket, mean_field, gibbs)
+_OTHERS = (
+    annealed_importance_sampling,
+    likelihood_weighting,
+    infer,
+    variable_elimination,
+    brute_force,
+    sum_product,
+)
+METHODS: dict[str, Callable[..., Any]] = {method.__name__: method for method in (*_USUAL, *_OTHERS)}
 
 
 class Score(NamedTuple):
@@ -120,7 +135,7 @@ def compare(model: Any, methods: Any = None, evidence: Any = None, *, seed: Any 
         methods.items() if isinstance(methods, Mapping) else [(_name(method), method) for method in methods]
     )
     functions = [(name, _function(method)) for name, method in pairs]
-    exact = fg.infer(model, evidence)
+    exact = infer(model, evidence)
     return Comparison(
         exact, [_score(name, function, model, evidence, exact, seed) for name, function in functions]
     )
@@ -133,9 +148,11 @@ def _name(method: Any) -> str:
 
 
 def _function(method: Any) -> Callable[..., Any]:
-    function = getattr(fg, method.replace("-", "_"), None) if isinstance(method, str) else method
+    function = METHODS.get(method.replace("-", "_")) if isinstance(method, str) else method
     if not callable(function):
-        raise OptionError(f"{method!r} is not a method; give a function, or a name such as {listing(_USUAL)}")
+        raise OptionError(
+            f"{method!r} is not a method; give a function, or one of {listing(METHODS)}. Evidence goes third"
+        )
     return function
 
 
@@ -157,7 +174,7 @@ def _score(
     if not isinstance(result, Marginals) or len(result) != len(exact):
         raise OptionError(f"{name} must return the Marginals of all variables to be compared")
     errors = abs(result._probabilities - exact._probabilities)
-    observed = np.count_nonzero(exact._packed.normalized(1.0 * (exact._evidence.weights > 0)) == 1)
+    observed = int((exact._packed.normalized(1.0 * (exact._evidence.weights > 0)) == 1).sum())
     mean = float(errors.sum()) / 2 / max(len(exact) - observed, 1)
     return Score(
         name,

@@ -5,9 +5,8 @@ from typing import Any, Unpack
 from ..core.errors import OptionError
 from ..core.results import Marginals
 from .approximate.anytime import infer_within
-from .exact.marginals import asked_for, exact_marginals
-from .exact.planning import Goal, Plan, PlanOptions, make_plan
-from .exact.problem import simplify
+from .exact.marginals import asked_for, exact_marginals, plans_for
+from .exact.planning import Plan, PlanOptions
 from .exact.recording import traced_junction_tree
 from .observing import observe
 
@@ -51,7 +50,7 @@ def plan(model: Any, evidence: Any = None, *, variables: Any = None, **options: 
       leaves out come last). By default it searches, for longer where more work can be saved. The same model
       always gets the same order.
     - `memory_limit`: bytes, or text such as "8 GB". The default is half of what is free. To keep within it,
-      a plan conditions on a few variables and adds up the slices.
+      a plan conditions on a few variables and adds up the slices, or makes several passes.
     - `max_work`: the most multiplications to attempt. The default, 3e11, takes a few minutes.
 
     >>> g = fg.FactorGraph()
@@ -63,4 +62,6 @@ def plan(model: Any, evidence: Any = None, *, variables: Any = None, **options: 
     """
     packed, observed = observe(model, evidence)
     wanted, known = asked_for(packed, variables)
-    return make_plan(simplify(packed, observed, None if known is None else wanted), Goal(wanted), **options)
+    first, *later = plans_for(packed, observed, wanted, known is None, options)
+    first.later_passes = later
+    return first

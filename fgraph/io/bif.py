@@ -20,7 +20,7 @@ from .source import MAX_ENTRIES, Source
 
 _QUOTED = r'"[^"\n]*+"'
 # A property is free text up to its semicolon, which some programs leave out at the end of a line.
-_PROPERTY = r'(?<=[{;\n])[ \t]*+property\s(?:[^;"\n{}]++|"[^"]*+"|\{[^{}\n]*+\})*+;?'
+_PROPERTY = r'(?:(?<=[{;\n])|(?<=\*/))[ \t]*+property\s(?:[^;"\n{}]++|"[^"]*+"|\{[^{}\n]*+\})*+;?'
 _NOT_MODEL = re.compile(rf"({_QUOTED})|//.*|/\*(?s:.*?)(?:\*/|\Z)|{_PROPERTY}")
 _TEXT = rf'(?:[^{{}}"]++|{_QUOTED})*+'
 _BLOCK = re.compile(

@@ -106,27 +106,38 @@ def _trellis_log(sites: Sites, e: int, own_state: int, states: Ints) -> float:
 
 @kernel
 def gibbs_odds(
-    odds: Floats,
-    edge_start: Offsets,
-    other: Offsets,
-    ratios: Floats,
-    states: Offsets,
-    sweeps: int,
-    random: Any,
-    ones: Ints,
-) -> None:
-    """`gibbs_sweeps` for binary variables in pairs, where p(1) / p(0) is a product of ratios[edge, neighbour's state].
+    odds: Floats, edge_start: Offsets, other: Offsets, ratios: Floats, order: Ints, states: Ints, sweeps: int, seed: Any,
+    counts: Ints,
+) -> None:  # fmt: skip
+    """`gibbs_sweeps` for binary variables in pairs, where p(1) / p(0) is a product of ratios[edge, other state].
 
-    The variables to redraw are numbered in their order, and come first in `states`. `ones` counts each one's 1s.
+    `order` has the len(odds) variables to redraw and then the others. The other arrays go by places in it.
     """
+    current, ones = np.empty(len(order), np.uint8), np.zeros(len(odds), np.uint32)
+    for i in range(len(order)):
+        current[i] = states[order[i]]
     for _ in range(sweeps):
-        for v in range(len(odds)):
-            product = odds[v]
-            for e in range(edge_start[v], edge_start[v + 1]):
-                product *= ratios[e, states[other[e]]]
-            drawn = random.random() * (1.0 + product) < product
-            states[v] = drawn
-            ones[v] += drawn
+        e = np.uint64(0)
+        for i in range(len(odds)):
+            product, stop = odds[i], edge_start[np.uint64(i + 1)]
+            while e < stop:
+                product *= ratios[e, current[other[e]]]
+                e += np.uint64(1)
+            seed += np.uint64(0x9E3779B97F4A7C15)
+            current[i] = drawn = _uniform(seed) * (1.0 + product) < product
+            ones[i] += drawn
+    for i in range(len(odds)):
+        states[order[i]] = current[i]
+        counts[2 * order[i]] += sweeps - ones[i]
+        counts[2 * order[i] + 1] += ones[i]
+
+
+@kernel
+def _uniform(seed: Any) -> Any:
+    """SplitMix64 (Steele, Lea and Flood, 2014). A call to NumPy's generator would take as long as the update."""
+    seed = (seed ^ (seed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    seed = (seed ^ (seed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return np.int64((seed ^ (seed >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
 
 
 @kernel

@@ -47,7 +47,7 @@ class Settings(NamedTuple):
     damping: float
     tolerance: float
     stop_at_codeword: bool
-    done: int  # how many sweeps came before; a sequential schedule goes backwards in every other one
+    done: int  # the sweeps so far; a sequential schedule goes backwards in every other one, unless this is -1
 
 
 @kernel
@@ -102,7 +102,7 @@ def _factor_stage(
     sweep: int,
     scratch: Floats,
 ) -> tuple[float, float, float]:
-    backwards = settings.mode == SEND_AND_BELIEVE and (settings.done + sweep) % 2 == 1
+    backwards = settings.mode == SEND_AND_BELIEVE and settings.done >= 0 and (settings.done + sweep) % 2 == 1
     rises, log_z = splat(one()), splat(0.0)
     for i in range(first, stop):
         t = first + stop - 1 - i if backwards else i

@@ -25,6 +25,24 @@ def levels(n: int, scope_start: Ints, scope: Ints, factors: Ints) -> Ints:
 
 
 @kernel
+def layers(n: int, scope_start: Ints, scope: Ints, factors: Ints) -> Ints:
+    """Put each factor in the first layer that has none of its variables yet, so that it has few and wide `levels`."""
+    used, layer = (
+        filled(n, 0),
+        filled(len(factors), 0),
+    )  # `used` has a bit for each layer; the last takes any overflow
+    for i in range(len(factors)):
+        variables, taken = scope[scope_start[factors[i]] : scope_start[factors[i] + 1]], 0
+        for v in variables:
+            taken |= used[v]
+        while layer[i] < 62 and taken >> layer[i] & 1:
+            layer[i] += 1
+        for v in variables:
+            used[v] |= 1 << layer[i]
+    return layer
+
+
+@kernel
 def wire(
     net: Network, scope_start: Ints, scope: Ints, cards: Ints, seated: Ints, variable_seats: Ints, belief_places: Ints,
     rho: Floats, message_places: Offsets,

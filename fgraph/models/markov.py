@@ -35,7 +35,11 @@ class MarkovNetwork(FactorGraph):
         """
         if not hasattr(graph, "to_factor_graph"):
             raise ModelError(f"expected a factor graph, not {type(graph).__name__}")
-        return graph.to_factor_graph()._as(cls)
+        network = graph.to_factor_graph()._as(cls)
+        network._blocks = [
+            block._replace(conditional=False) for block in network._blocks
+        ]  # no directions are left
+        return network
 
     def to_networkx(self) -> "nx.Graph":
         """Return the undirected graph."""

@@ -16,6 +16,13 @@ _MARGINAL_METHODS = {
     "brute-force": "brute_force",
     "sum-product": "sum_product",
     "loopy-bp": "loopy_bp",
+    "join-graph-bp": "join_graph_bp",
+    "trw-bp": "trw_bp",
+    "mean-field": "mean_field",
+    "mini-bucket": "mini_bucket",
+    "gibbs": "gibbs",
+    "likelihood-weighting": "likelihood_weighting",
+    "annealed-importance-sampling": "annealed_importance_sampling",
 }
 _MAP_METHODS = {
     "junction-tree": "most_probable",
@@ -35,6 +42,10 @@ def add_commands(commands: Any) -> None:
             command.add_argument(
                 "-m", "--method", choices=methods, default=next(iter(methods)), help="default: %(default)s"
             )
+            command.add_argument(
+                "--time-limit", metavar="SECONDS", type=float, help="the best answer in this time"
+            )
+            command.add_argument("--seed", type=int, help="for methods that are random")
         command.add_argument("--memory-limit", metavar="SIZE", help="for exact methods, such as 8GB")
         command.add_argument(
             "--max-work", metavar="N", type=float, help="for exact methods: most multiplications"
@@ -56,10 +67,18 @@ def add_commands(commands: Any) -> None:
 def _solve(options: argparse.Namespace, function: Callable[..., Any]) -> Any:
     """Call an algorithm with the options that were given, or say which one it does not take."""
     model, evidence = load(options)
-    given = {name: getattr(options, name, None) for name in ("memory_limit", "max_work")}
+    given = {
+        name: getattr(options, name, None) for name in ("memory_limit", "max_work", "time_limit", "seed")
+    }
     given = {name: value for name, value in given.items() if value is not None}
-    if given and "options" not in function.__annotations__:
-        raise fg.OptionError(f"--{next(iter(given)).replace('_', '-')} does not apply to {options.method}")
+    takes = {
+        *function.__annotations__,
+        *(("memory_limit", "max_work") if "options" in function.__annotations__ else ()),
+    }
+    for name in given.keys() - takes:
+        raise fg.OptionError(
+            f"--{name.replace('_', '-')} does not apply to {function.__name__.replace('_', '-')}"
+        )
     if getattr(options, "query", None):
         options.query = [find_variable(model, text) for text in options.query]
         given |= {"variables": options.query} if "variables" in function.__annotations__ else {}
@@ -75,6 +94,7 @@ def _infer(options: argparse.Namespace) -> str:
     return as_json(
         marginals=marginals,
         log_z=result.log_z,
+        log_z_bounds=result.log_z_bounds,
         exact=result.exact,
         converged=result.converged,
         method=result.method,
@@ -91,6 +111,7 @@ def _map(options: argparse.Namespace) -> str:
     return as_json(
         assignment=assignment,
         log_weight=best.log_weight,
+        log_weight_bound=best.log_weight_bound,
         exact=best.exact,
         converged=best.converged,
         method=best.method,

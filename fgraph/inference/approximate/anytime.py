@@ -3,11 +3,12 @@
 import contextlib
 import math
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ...core.errors import ImpossibleEvidenceError, ModelError, OptionError, TooLargeError
+from ...core.errors import ImpossibleEvidenceError, ModelError, TooLargeError
 from ...core.evidence import Evidence
 from ...core.packing import Packed
 from ...core.potentials import log
@@ -16,42 +17,42 @@ from ...kernels.arrays import Ints, spans
 from ...kernels.jit import clock
 from ...kernels.message_rules import GIVEN, TRELLIS
 from ...kernels.threads import parallel_map, thread_count
-from ...structure.ordering import Order
+from ...structure.ordering import Order, find_order
 from ..exact.marginals import asked_for, exact_marginals
 from ..exact.planning import MAX_WORK, Goal, PlanOptions, make_plan
 from ..exact.problem import simplify
 from ..exact.propagation import OutOfTime, sum_slices
+from ..options import check_time_limit
 from .estimates import ENOUGH_SAMPLES, WeightedSums
+from .importance import anneal
 from .loopy import choose_stages, run_stages
 from .mean_field import fit_mean_field
 from .mini_buckets import MiniBuckets, WeightedMiniBuckets
-from .passing import Options, Passing, Scheduler
+from .passing import Options, Passing, scheduler_for
 from .regions import JoinGraph
 from .reweighted import fit_reweighted
-from .rules import Factors, sort_factors
+from .rules import Factors
+from .sites import make_sites, sweep_work
+from .zeros import has_zeros
 
 # Cautious rates, used only to choose what to try. The clock decides when to stop.
 _MULTIPLICATIONS_PER_SECOND = 8e8
 _CLUSTER_ENTRIES_PER_SECOND = 1e7
-_FACTORS_PER_SECOND = {"exact": 2e5, "mini-bucket": 1e3, "reweighted": 2e4, "mean field": 5e5}
+_SWEEP_STEPS_PER_SECOND = 5e8
+_RUNS = 32
+_FACTORS_PER_SECOND = {"exact": 2e5, "mini-bucket": 2e3, "reweighted": 2e4, "mean field": 5e5}
 
 
 def infer_within(
     packed: Packed, evidence: Evidence, variables: Any, seconds: float, options: PlanOptions
 ) -> Marginals:
     """Answer exactly if that fits in the time. Else combine an estimate with an upper and a lower bound."""
-    if not 0 < seconds < math.inf:
-        raise OptionError(f"time_limit must be a positive number of seconds, not {seconds!r}")
+    check_time_limit(seconds)
     end, known = clock() + seconds, asked_for(packed, variables)[1]
-    if packed.factor_count < max(_FACTORS_PER_SECOND["exact"] * seconds, 1000):
-        work = min(
-            _MULTIPLICATIONS_PER_SECOND * min(thread_count(), 8) * 0.6 * seconds + 1e6,
-            options.get("max_work", MAX_WORK),
-        )
-        with contextlib.suppress(TooLargeError, OutOfTime):
-            limits: PlanOptions = {**options, "max_work": work, "deadline": end - 0.25 * seconds + 0.05}
-            return exact_marginals(packed, evidence, variables, "junction tree", **limits)
     search = _Search(packed, evidence, end)
+    if packed.factor_count < max(_FACTORS_PER_SECOND["exact"] * seconds, 1000):
+        with contextlib.suppress(TooLargeError, OutOfTime):
+            return search.exactly(variables, options)
     estimate = search.by_clusters() or search.by_messages()
     lower = min(search.lower, search.upper)  # they can cross only by rounding
     return replace(
@@ -66,6 +67,7 @@ class _Search:
     def __init__(self, packed: Packed, evidence: Evidence, end: float) -> None:
         self.packed, self.evidence, self.end = packed, evidence, end
         self.lower, self.upper = -math.inf, math.inf
+        self.sequence: Ints | None = None
 
     def _left(self) -> float:
         return max(self.end - clock(), 0.0)
@@ -77,6 +79,22 @@ class _Search:
     def _affordable(self, method: str) -> bool:
         return self.packed.factor_count + len(self.packed.cards) < _FACTORS_PER_SECOND[method] * self._left()
 
+    def exactly(self, variables: Any, options: PlanOptions) -> Marginals:
+        limits: PlanOptions = {**options}
+        if variables is None and options.get("order") is None:  # a good order helps the mini-buckets too
+            problem = simplify(self.packed, self.evidence)
+            cards = problem.cards()
+            limits["order"] = order = find_order(
+                problem.structure(cards), 0 * cards, max_entries=MAX_WORK, deadline=self._after(0.25)
+            )
+            self.sequence = order.variables
+        work = _MULTIPLICATIONS_PER_SECOND * min(thread_count(), 8) * 0.7 * self._left() + 1e6
+        limits["max_work"], limits["deadline"] = (
+            min(work, options.get("max_work", MAX_WORK)),
+            self._after(0.85) + 0.05,
+        )
+        return exact_marginals(self.packed, self.evidence, variables, "junction tree", **limits)
+
     def by_clusters(self) -> Marginals | None:
         """Bound with mini-buckets, and sample from them. If the samples are poor, pass messages between clusters."""
         if not self._affordable("mini-bucket"):
@@ -86,44 +104,44 @@ class _Search:
         except TooLargeError:
             return None
         buckets = WeightedMiniBuckets(
-            problem, entries=min(0.1 * _CLUSTER_ENTRIES_PER_SECOND * self._left(), 2**26)
+            problem,
+            sequence=self.sequence,
+            entries=min(0.1 * _CLUSTER_ENTRIES_PER_SECOND * self._left(), 2**26),
         )
         self.upper = buckets.tighten(10, self._after(0.35))
-        sums, best = self._sample(buckets, self._after(0.45))
+        sums = WeightedSums(self.packed, self.evidence)
+        best = self._sample(buckets, sums, self._after(0.35))
         if best is not None:
             self._condition_on(best, buckets.sequence)
         if sums.effective_size >= ENOUGH_SAMPLES:
             return sums.result("mini-bucket importance sampling", warn=False)
         self._mean_field(self._after(0.15))
-        entries = 0.01 * _CLUSTER_ENTRIES_PER_SECOND * self._left()
-        graph = JoinGraph(MiniBuckets(problem, entries, sequence=buckets.sequence))
-        passed = graph.calibrate(0.3, 200, 1e-5, self._after(0.85))
-        plausible = passed.residual < 0.01 and self.lower <= passed.log_z <= self.upper
-        return (
-            passed
-            if plausible or not sums.total
-            else sums.result("mini-bucket importance sampling", warn=False)
-        )
+        if (annealed := self._anneal()) and annealed.effective_size > sums.effective_size:
+            return annealed.result("annealed importance sampling", warn=False)
+        if sums.effective_size < 5 and self._left():
+            entries = 0.01 * _CLUSTER_ENTRIES_PER_SECOND * self._left()
+            passed = JoinGraph(MiniBuckets(problem, entries, sequence=buckets.sequence)).calibrate(
+                0.3, 200, 1e-5, self._after(0.7)
+            )
+            if not sums.total or (passed.residual < 0.01 and self.lower <= passed.log_z <= self.upper):
+                return passed
+        if not sums.total:
+            return None
+        self._sample(buckets, sums, self._after(0.95))
+        return sums.result("mini-bucket importance sampling", warn=False)
 
-    def _sample(self, buckets: WeightedMiniBuckets, deadline: float) -> tuple[WeightedSums, Ints | None]:
-        """Return importance sums, and the state indices of the heaviest sample."""
-        sums, random, best, peak = (
-            WeightedSums(self.packed, self.evidence),
-            np.random.default_rng(0),
-            None,
-            -math.inf,
-        )
+    def _sample(self, buckets: WeightedMiniBuckets, sums: WeightedSums, deadline: float) -> Ints | None:
+        """Add importance samples to the sums. Return the state indices of the heaviest."""
+        random, best, peak = np.random.default_rng(sums.count), None, -math.inf
         size, took = 64, 0.0
         while not sums.count or (clock() + 2 * took < deadline and sums.effective_size < 1e5):
             began = clock()
-            for states, log_weights in parallel_map(
-                lambda own, size=size: buckets.sample(size, own), random.spawn(2)
-            ):  # type: ignore[misc]
+            for states, log_weights in parallel_map(partial(buckets.sample, size), random.spawn(2)):
                 sums.add(states, log_weights)
                 if log_weights.max() > peak:
                     best, peak = states[:, log_weights.argmax()].copy(), log_weights.max()
             size, took = min(4 * size, 2**23 // len(buckets.cards) + 64, 8192), clock() - began
-        return sums, best
+        return best
 
     def _condition_on(self, states: Ints, sequence: Ints) -> None:
         """Fix the variables that are eliminated last, as few as time allows, and sum the rest exactly: part of Z."""
@@ -145,6 +163,14 @@ class _Search:
                 return
             count += count // 2
 
+    def _anneal(self) -> WeightedSums | None:
+        """Spend most of the time left on annealed importance sampling, unless zeros or the size rule it out."""
+        if not self._affordable("mean field") or any(map(has_zeros, self.packed.blocks)):
+            return None
+        work = sweep_work(make_sites(self.packed, self.evidence)[0])
+        steps = int(_SWEEP_STEPS_PER_SECOND * 0.6 * self._left() / _RUNS / work)
+        return anneal(self.packed, self.evidence, _RUNS, steps, 0, self._after(0.8)) if steps >= 50 else None
+
     def _mean_field(self, deadline: float) -> None:
         if not self._affordable("mean field"):
             return
@@ -158,18 +184,20 @@ class _Search:
 
     def by_messages(self) -> Marginals:
         """On a model too large for clusters, estimate with loopy BP, and bound with its cheap relatives."""
-        scheduler = Scheduler(sort_factors(self.packed, maximize=False), maximize=False)
-        passing, deadline = Passing(scheduler, self.evidence), self._after(0.5)
+        scheduler = scheduler_for(self.packed, maximize=False)
+        passing, deadline = Passing(scheduler, self.evidence), self._after(0.4)
         run_stages(
             passing,
             [stage._replace(deadline=deadline) for stage in choose_stages(scheduler, None, None, 1000, 1e-7)],
         )
-        self.upper = _largest_possible_log_z(scheduler.factors, self.evidence)
+        self.upper = min(self.upper, _largest_possible_log_z(scheduler.factors, self.evidence))
         if self._affordable("reweighted"):
             with contextlib.suppress(TooLargeError):
                 options = Options("sequential", 0.3, 200, 1e-4, deadline=self._after(0.3))
                 self.upper = min(self.upper, fit_reweighted(self.packed, self.evidence, options).log_z)
-        self._mean_field(self._after(0.6))
+        self._mean_field(self._after(0.3))
+        if not passing.converged and passing.residuals[-1] > 0.01 and (annealed := self._anneal()):
+            return annealed.result("annealed importance sampling", warn=False)
         return replace(
             passing.beliefs("loopy BP"), converged=passing.converged, residuals=np.array(passing.residuals)
         )

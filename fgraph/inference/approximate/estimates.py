@@ -3,12 +3,11 @@
 import math
 import warnings
 from dataclasses import KW_ONLY, dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from ...core.errors import ConvergenceWarning, ModelError, OptionError
+from ...core.errors import ConvergenceWarning, ModelError
 from ...core.evidence import Evidence
 from ...core.packing import Packed
 from ...core.results import Marginals
@@ -47,12 +46,6 @@ class SampledMarginals(Marginals):
     def _status(self) -> str:
         r_hat = "" if self.r_hat is None else f", R-hat {self.r_hat:.3f}"
         return f"{super()._status()}, effective sample size {self.effective_sample_size:,.0f}{r_hat}"
-
-
-def check_counts(least: int = 1, **counts: Any) -> None:
-    for name, count in counts.items():
-        if not isinstance(count, Integral) or count < least:
-            raise OptionError(f"{name} must be a whole number from {least} up, not {count!r}")
 
 
 def error_floor(packed: Packed, evidence: Evidence, size: float) -> Floats:

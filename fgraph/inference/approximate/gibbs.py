@@ -12,14 +12,15 @@ from ...kernels.arrays import Floats, Ints, spans, starts
 from ...kernels.gibbs import Sites, colours, gibbs_odds, gibbs_sweeps
 from ...kernels.threads import parallel_map
 from ..observing import observe
+from ..options import check_counts, generator, spawn
 from ..progress import Progress
-from .estimates import ENOUGH_SAMPLES, SampledMarginals, check_counts, error_floor
+from .estimates import ENOUGH_SAMPLES, SampledMarginals, error_floor
 from .sites import best_states, draw_from_prior, make_sites, sweep_work
 from .zeros import make_possible, possible_trap
 
 R_HAT_LIMIT = 1.05
 _BATCHES = 20  # each chain is cut into this many, and the spread of their means gives the standard error
-_TURN = 2**26
+_TURN = 2**28
 
 
 def gibbs(
@@ -37,8 +38,8 @@ def gibbs(
     Each chain makes `burn_in` sweeps (by default a fifth more) that are not counted, and then `sweeps` (by default
     from 1,000 to 10,000, by the model's size). `keep` draws from each chain, evenly spaced, go in `.samples`.
 
-    The result is `converged` if the chains agree (R-hat below 1.05), are worth 50 independent samples, and
-    provably cannot be trapped by zeros. Otherwise it warns.
+    The result is `converged` if several chains agree (R-hat below 1.05), are worth 50 independent samples,
+    and provably cannot be trapped by zeros. Otherwise it warns.
 
     >>> result = fg.gibbs(fg.examples.student(), {"G": "g3"}, sweeps=500, seed=0)
     >>> round(result["D"][1], 1), result.converged, result.exact
@@ -51,12 +52,12 @@ def gibbs(
     check_counts(sweeps=sweeps, chains=chains)
     burn_in = sweeps // 5 if burn_in is None else burn_in
     check_counts(0, burn_in=burn_in, keep=keep)
-    random = np.random.default_rng(seed)
+    random = generator(seed)
     first = _starting_states(sites, chains, random)
     if (sites.values == -np.inf).any() or len(sites.arcs):
         make_possible(packed, observed, sites, first, random)
     sampler = _Sampler(sites, work * chains * (sweeps + burn_in))
-    runs = [_Chain(sampler, states, own) for states, own in zip(first, random.spawn(chains))]
+    runs = [_Chain(sampler, states, own) for states, own in zip(first, spawn(random, chains))]
 
     batch_ends = set(np.linspace(0, sweeps, min(_BATCHES, sweeps) + 1).astype(int)[1:].tolist())
     kept_at = set(np.linspace(0, sweeps, min(keep, sweeps) + 1).astype(int)[1:].tolist())
@@ -71,7 +72,9 @@ def gibbs(
     p, errors, size, r_hat = _diagnose(runs)
     trap = possible_trap(packed, observed)
     if trap is not None:
-        problem = f"zeros around {packed.variables.name(trap)!r} may trap its chains; use an exact method or mini_bucket"
+        problem = f"zeros around {packed.variables.name(trap)!r} may trap its chains; try infer or loopy_bp"
+    elif chains < 2:
+        problem = "one chain cannot show that it has missed no mode; use several"
     elif not (r_hat < R_HAT_LIMIT and size >= ENOUGH_SAMPLES):
         problem = f"R-hat is {r_hat:.3g} and the effective sample size {size:.3g}; try more sweeps"
     else:
@@ -98,7 +101,7 @@ def gibbs(
     )
 
 
-def _starting_states(sites: Sites, chains: int, random: np.random.Generator) -> list[Ints]:
+def _starting_states(sites: Sites, chains: int, random: Any) -> list[Ints]:
     """Start far apart, so that R-hat can see separate modes: all first states, all last states, then at random."""
     ramp = np.arange(len(sites.prior), dtype=float)
     corners = [
@@ -142,7 +145,7 @@ class _Sampler:
         place[self.everything] = np.arange(len(place))
         return np.exp(prior), starts(degrees).astype(np.uint32), place[sites.other[edges]], np.exp(logs)
 
-    def sweep(self, states: Ints, sweeps: int, random: np.random.Generator, counts: Ints) -> None:
+    def sweep(self, states: Ints, sweeps: int, random: Any, counts: Ints) -> None:
         """Move the `states` on, and add the states visited to `counts`."""
         first = self.sites.state_start
         if self.odds is None:
@@ -150,16 +153,14 @@ class _Sampler:
                 self.sites, self.order, states, np.ones(sweeps), -np.inf, random, counts, np.empty(sweeps)
             )
         else:
-            in_order, ones = states[self.everything].astype(np.uint32), np.zeros(len(self.order), np.int64)
-            self.kernel(*self.odds, in_order, sweeps, random, ones)
-            states[self.everything] = in_order
-            counts[2 * self.order] += sweeps - ones
-            counts[2 * self.order + 1] += ones
+            self.kernel(
+                *self.odds, self.everything, states, sweeps, random.integers(2**64, dtype=np.uint64), counts
+            )
         counts[first[self.fixed] + states[self.fixed]] += sweeps
 
 
 class _Chain:
-    def __init__(self, sampler: _Sampler, states: Ints, random: np.random.Generator) -> None:
+    def __init__(self, sampler: _Sampler, states: Ints, random: Any) -> None:
         self._sampler, self._states, self._random = sampler, states, random
         self._counts, self._length = np.zeros(len(sampler.sites.prior), np.int64), 0  # of the batch under way
         self.halves, self.half_lengths = np.zeros((2, len(self._counts))), np.zeros(2)

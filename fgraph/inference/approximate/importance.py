@@ -6,13 +6,17 @@ from typing import Any
 import numpy as np
 
 from ...core.errors import ModelError
+from ...core.evidence import Evidence
+from ...core.packing import Packed
 from ...kernels.backtracking import ancestral_sample
 from ...kernels.gibbs import gibbs_sweeps
+from ...kernels.jit import clock
 from ...kernels.threads import parallel_map
 from ..exact.problem import NONE, barren_cpds
 from ..observing import observe
+from ..options import check_counts, generator, spawn
 from ..progress import Progress
-from .estimates import SampledMarginals, WeightedSums, check_counts
+from .estimates import SampledMarginals, WeightedSums
 from .sites import draw_from_prior, make_sites, sweep_work
 from .zeros import soft_zero
 
@@ -34,7 +38,7 @@ def likelihood_weighting(
     if not len(parents_first) == packed.factor_count == n:
         raise ModelError("likelihood weighting needs a Bayesian network; try annealed_importance_sampling")
     random, sums, chunk = (
-        np.random.default_rng(seed),
+        generator(seed),
         WeightedSums(packed, observed),
         _CHUNK_ENTRIES // (n + 1) + 16,
     )
@@ -63,7 +67,12 @@ def annealed_importance_sampling(
     True
     """
     check_counts(runs=runs, steps=steps)
-    packed, observed = observe(model, evidence)
+    return anneal(*observe(model, evidence), runs, steps, seed).result("annealed importance sampling")
+
+
+def anneal(
+    packed: Packed, observed: Evidence, runs: int, steps: int, seed: Any, deadline: float = math.inf
+) -> WeightedSums:
     sites, constant = make_sites(packed, observed)
     order, work, log_zero = np.arange(len(packed.cards)), sweep_work(sites), soft_zero(sites)
     kernel, turn = gibbs_sweeps.prepare(work * runs * steps), max(_TURN // work, 1)
@@ -73,7 +82,7 @@ def annealed_importance_sampling(
     # Small powers change the distribution most, so the steps are finest there. Zeros are finite until the end.
     betas, extra = np.linspace(0, 1, steps + 1) ** 2, max(steps // 10, 1)
 
-    def anneal(random: np.random.Generator) -> tuple[Any, float]:
+    def run(random: Any) -> tuple[Any, float]:
         states, counts, gains = (
             draw_from_prior(sites, random),
             np.zeros(len(sites.prior), np.int64),
@@ -91,9 +100,11 @@ def annealed_importance_sampling(
         kernel(sites, order, states, np.ones(extra), -np.inf, random, counts, np.empty(extra))
         return counts / extra, base_log_z + float((np.diff(betas) * before).sum())
 
-    sums, generators = WeightedSums(packed, observed), np.random.default_rng(seed).spawn(runs)
+    sums, generators = WeightedSums(packed, observed), spawn(generator(seed), runs)
     with Progress("annealing", runs * steps) as progress:
-        for first in range(0, runs, 32):
-            for frequencies, log_weight in parallel_map(anneal, generators[first : first + 32]):
+        for first in range(0, runs, 8):
+            for frequencies, log_weight in parallel_map(run, generators[first : first + 8]):
                 sums.add_frequencies(frequencies, log_weight)
-    return sums.result("annealed importance sampling")
+            if clock() > deadline:
+                break
+    return sums

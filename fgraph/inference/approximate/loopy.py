@@ -1,6 +1,7 @@
 """Loopy belief propagation: the sum-product rules, applied over and over on a graph with loops."""
 
 from dataclasses import KW_ONLY, dataclass
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,18 @@ from ...kernels.arrays import Floats
 from ...kernels.jit import clock
 from ...kernels.threads import parallel_map
 from ..observing import observe
+from ..options import check_iteration_options
 from ..progress import Progress
-from .passing import ROUNDING, Options, Passing, Scheduler, check_iteration_options, warn_unsettled
-from .rules import sort_factors
+from .passing import (
+    ROUNDING,
+    Options,
+    Passing,
+    Scheduler,
+    scheduler_for,
+    warn_unsettled,
+)
 
+_STAGE_SWEEPS = 100
 ADVICE = "try more damping, another schedule or more iterations"
 
 
@@ -36,7 +45,11 @@ class LoopyMarginals(Marginals):
     def factor_belief(self, index: int) -> Factor:
         """Return the belief about the scope of `model.factors[index]`: the factor times its incoming messages."""
         packed = self._packed
-        index = range(packed.factor_count)[index]
+        if not (isinstance(index, Integral) and -packed.factor_count <= index < packed.factor_count):
+            raise OptionError(
+                f"give a factor's place in model.factors, from 0 to {packed.factor_count - 1}, not {index!r}"
+            )
+        index %= packed.factor_count
         belief, (start, scope) = packed.factor(index), packed.scopes
         if len(belief.scope) == 1:
             return self._one(scope[start[index]])
@@ -52,7 +65,7 @@ def loopy_bp(
     *,
     schedule: str | None = None,
     damping: float | None = None,
-    max_iterations: int = 1000,
+    max_iterations: int = 2000,
     tolerance: float = 1e-10,
     warm_start: Any = None,
     stop_at_codeword: bool = False,
@@ -61,23 +74,23 @@ def loopy_bp(
     """Return approximate marginals, and the Bethe estimate of log Z. On a tree both are exact.
 
     - `schedule`: "parallel" updates all messages from the last sweep's. "sequential" uses each new message at
-      once, and goes through the factors forwards and backwards in turn. "residual" always updates the factor
-      that would change most.
+      once, and goes through the factors forwards and backwards in turn (through a code's, layer by layer).
+      "residual" always updates the factor that would change most.
     - `damping`: the weight of the old message, in a geometric mean with the new one.
     - `tolerance`: it stops when no factor's belief in a state is more than this many nats above the variable's
       own. 0 means that it makes exactly `max_iterations` sweeps.
     - `warm_start`: an earlier result on a model with the same factors' scopes, whose messages it starts from.
     - `stop_at_codeword`: it also stops once the best states pass every `Parity` check.
 
-    By default it picks a schedule, and adds damping if the messages do not settle. A result that did not converge
-    says so, and warns.
+    By default the schedule is sequential, and the damping changes whenever the residual stops falling. A result
+    that did not converge says so, and warns.
 
     >>> result = fg.loopy_bp(fg.examples.misconception())
     >>> round(result["A"][1], 4), round(result.log_z, 4), result.exact, result.converged
     (0.4344, 16.867, False, True)
     """
     packed, observed = observe(model, evidence)
-    scheduler = Scheduler(sort_factors(packed, maximize=False), maximize=False)
+    scheduler = scheduler_for(packed, maximize=False)
     stages = choose_stages(scheduler, schedule, damping, max_iterations, tolerance, stop_at_codeword)
     passing = Passing(scheduler, observed, starting_messages(scheduler, warm_start))
     facts = pass_messages(passing, stages, "loopy BP", trace)
@@ -92,7 +105,7 @@ def loopy_bp_many(
     *,
     schedule: str | None = None,
     damping: float | None = None,
-    max_iterations: int = 1000,
+    max_iterations: int = 2000,
     tolerance: float = 1e-10,
     stop_at_codeword: bool = False,
     impossible: str = "raise",
@@ -106,7 +119,7 @@ def loopy_bp_many(
     check_impossible_option(impossible)
     packed, _ = observe(model, None)
     checked = read_rows(packed, rows)
-    scheduler, count = Scheduler(sort_factors(packed, maximize=False), maximize=False), len(checked.labels)
+    scheduler, count = scheduler_for(packed, maximize=False), len(checked.labels)
     stages = choose_stages(scheduler, schedule, damping, max_iterations, tolerance, stop_at_codeword)
     scheduler.wiring(stages[0].schedule)
     beliefs, log_z, converged = (
@@ -137,9 +150,9 @@ def choose_stages(
     scheduler: Scheduler, schedule: str | None, damping: float | None, max_iterations: int, tolerance: float,
     stop_at_codeword: bool = False,
 ) -> list[Options]:  # fmt: skip
-    """Fill in the options that were left open. Each stage goes on from the one before, if that did not settle."""
+    """Fill in the options that were left open. If there are several stages, `run_stages` moves between them."""
     check_iteration_options(max_iterations, tolerance, damping or 0.0)
-    if stop_at_codeword and not any(rule.parity >= 0 for _, rule in scheduler.factors.groups):
+    if stop_at_codeword and not scheduler.is_code:
         raise OptionError("stop_at_codeword needs a model with Parity factors")
     options = Options(
         schedule or "sequential", damping or 0.0, int(max_iterations), tolerance, stop_at_codeword
@@ -148,11 +161,7 @@ def choose_stages(
         return [options]
     if schedule is not None or tolerance == 0:
         return [options._replace(damping=0.5 if schedule == "parallel" else 0.0)]
-    shares = [(0.0, 0.1), (0.5, 0.3), (0.9, 0.6)]
-    ends = np.ceil(np.cumsum([0, *(share for _, share in shares)]).round(9) * max_iterations).astype(int)
-    return [
-        options._replace(damping=d, max_iterations=int(n)) for (d, _), n in zip(shares, np.diff(ends)) if n
-    ]
+    return [options._replace(damping=damping) for damping in (0.0, 0.5, 0.9)]
 
 
 def starting_messages(scheduler: Scheduler, earlier: Any) -> Floats | None:
@@ -169,11 +178,16 @@ def starting_messages(scheduler: Scheduler, earlier: Any) -> Floats | None:
 
 
 def run_stages(passing: Passing, stages: list[Options], after_sweep: Any = None) -> bool:
-    for options in stages:
-        passing.run(options, after_sweep)
-        if passing.settled or clock() > options.deadline:
-            break
-    return passing.converged
+    """Go on with a stage while the residual falls, and else with the next. Return whether it converged."""
+    stage, limit, deadline = 0, stages[0].max_iterations, stages[0].deadline
+    while True:
+        length = limit if len(stages) == 1 else min(_STAGE_SWEEPS, limit - len(passing.residuals))
+        passing.run(stages[stage]._replace(max_iterations=length), after_sweep)
+        if passing.settled or len(passing.residuals) >= limit or clock() > deadline:
+            return passing.converged
+        recent = passing.residuals[-_STAGE_SWEEPS:]
+        if max(recent[-20:]) > 0.9 * max(recent[20:40]):
+            stage = (stage + 1) % len(stages)
 
 
 def pass_messages(passing: Passing, stages: list[Options], method: str, trace: bool) -> dict[str, Any]:

@@ -8,13 +8,14 @@ import numpy as np
 from ...core.evidence import Evidence
 from ...core.packing import Packed
 from ...core.results import Marginals
-from ...kernels.arrays import Floats, Ints
+from ...kernels.arrays import Floats, Ints, spans
 from ...kernels.gibbs import Sites, mean_field_sweep
 from ...kernels.jit import clock
 from ..exact.problem import with_hidden
 from ..observing import observe
+from ..options import check_iteration_options, generator
 from ..progress import Progress
-from .passing import check_iteration_options, warn_unsettled
+from .passing import warn_unsettled
 from .sites import best_states, make_sites, sweep_work
 from .zeros import make_possible, soft_zero
 
@@ -24,7 +25,7 @@ def mean_field(
 ) -> Marginals:
     """Return independent marginals q that locally maximise E_q[log weight] + entropy, a lower bound on log Z.
 
-    It starts from uniform marginals, or from random ones if given a `seed`. The marginals tend to be too sure of
+    It starts from nearly uniform marginals, or from random ones if given a `seed`. The marginals tend to be too sure of
     themselves. `log_z` is the bound, which holds whether or not it converged.
 
     >>> result = fg.mean_field(fg.examples.misconception())
@@ -47,8 +48,11 @@ def fit_mean_field(
     deadline: float = math.inf,
 ) -> Marginals:
     whole, weights = with_hidden(packed, evidence)
-    (sites, constant), residuals = make_sites(whole, weights), []
-    noise = 1.0 if seed is None else np.random.default_rng(seed).random(len(sites.prior))
+    sites, constant = make_sites(whole, weights)
+    residuals: list[float] = []
+    # Exactly uniform marginals are a fixed point of a symmetric model, even where they are the worst one.
+    tilt = 1 + 0.01 * spans(0 * whole.cards, whole.cards) / np.repeat(whole.cards, whole.cards)
+    noise = tilt if seed is None else generator(seed).random(len(sites.prior))
     q = whole.normalized(noise * (sites.prior > -np.inf))
     sweep = mean_field_sweep.prepare(20 * (sweep_work(sites) + len(sites.values)))
     if sweep(sites, q, False)[1] == -math.inf:

@@ -43,6 +43,8 @@ def summed_to(table: Floats, scope: tuple[int, ...], kept: Any) -> Floats:
     axes = [axis for axis, v in enumerate(scope) if v not in kept]
     if not axes:
         return table
+    if table.size <= 256:
+        return np.asarray(log_sum_exp(table, tuple(axes)))
     # NumPy is far quicker along one long first axis than along many short ones.
     moved = np.ascontiguousarray(np.moveaxis(table, axes, range(len(axes))))
     shape = moved.shape[len(axes) :]
@@ -122,7 +124,7 @@ class MiniBuckets:
         for tables in waiting:
             buckets.append([])
             for scope, source in sorted(tables, key=lambda pair: -self._size(pair[0])):
-                growth = []
+                growth: list[tuple[float, int, Cluster, set[int]]] = []
                 for cluster in buckets[-1][-16:]:
                     union = {*cluster.scope, *scope}
                     if len(union) == len(cluster.scope) or (
@@ -248,7 +250,7 @@ class WeightedMiniBuckets(MiniBuckets):
                 self._down[child] = divided(self._weight[child] * above[child], self._up[child])
         return self.flat(marginals)
 
-    def sample(self, size: int, random: np.random.Generator) -> tuple[Ints, Floats]:
+    def sample(self, size: int, random: Any) -> tuple[Ints, Floats]:
         """Draw from the mixture of each bucket's conditionals. Return states [variables, size] and log weights."""
         states, log_weights = np.zeros((len(self.cards), size), np.int64), np.full(size, self.constant)
         for v, bucket in reversed([*enumerate(self.buckets)]):

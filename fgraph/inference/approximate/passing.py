@@ -3,13 +3,13 @@
 import math
 import warnings
 from functools import cached_property
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...core.errors import ConvergenceWarning, OptionError
 from ...core.evidence import Evidence
+from ...core.packing import Packed
 from ...core.potentials import log
 from ...core.results import Marginals
 from ...core.text import listing
@@ -21,16 +21,17 @@ from ...kernels.message_rules import GIVEN
 from ...kernels.message_updates import KIND, MEASURE, SEND, SEND_AND_BELIEVE, State
 from ...kernels.schedules import IMPOSSIBLE, NEEDS_LOGS, RUNNING, SETTLED, Settings
 from ...kernels.threads import parallel_map, thread_count
-from ...kernels.wiring import seat_prior
+from ...kernels.wiring import layers, seat_prior
 from ...structure.ordering import Hypergraph, visit
 from ..progress import Progress
 from .network import Wiring, divided, empty_rows
-from .rules import Factors, lowest_finite
+from .rules import Factors, lowest_finite, sort_factors
 
 SCHEDULES = ("parallel", "sequential", "residual")
 ROUNDING = 1e-12
 _SHARED = 2**16  # a sweep with this much work is worth sharing between threads
 _TURN = 2**27  # the work between returns to Python, where Ctrl-C is noticed
+_WORTH_KEEPING = 2**18
 _PARTS = 8  # fixed, so that not even rounding depends on the number of threads
 
 
@@ -43,15 +44,6 @@ class Options(NamedTuple):
     deadline: float = math.inf  # by `clock`
 
 
-def check_iteration_options(max_iterations: int, tolerance: float, damping: float = 0.0) -> None:
-    if not 0 <= damping < 1:
-        raise OptionError(f"damping must be at least 0 and below 1, not {damping!r}")
-    if not (isinstance(max_iterations, Integral) or float(max_iterations).is_integer()) or max_iterations < 1:
-        raise OptionError(f"max_iterations must be a whole number from 1 up, not {max_iterations!r}")
-    if not tolerance >= 0:
-        raise OptionError(f"tolerance must be 0 or more, not {tolerance!r}")
-
-
 def warn_unsettled(method: str, residuals: Any, advice: str, stacklevel: int = 3) -> None:
     message = f"{method} did not converge in {len(residuals)} sweeps (residual {residuals[-1]:.3g}); {advice}"
     warnings.warn(message, ConvergenceWarning, stacklevel=stacklevel)
@@ -62,6 +54,7 @@ class Scheduler:
 
     def __init__(self, factors: Factors, maximize: bool) -> None:
         self.factors, self.packed, self.maximize = factors, factors.packed, maximize
+        self.is_code = any(rule.parity >= 0 for _, rule in factors.groups)
         self._wirings: dict[bool, Wiring] = {}
         self._search: tuple[Ints, Ints, int] | None = None
 
@@ -85,10 +78,15 @@ class Scheduler:
         return self._wirings[sequential]
 
     def _sequence(self) -> Ints:
-        """Return the factors as added; on a forest, from the leaves up, so that two sweeps are exact."""
+        """Return the factors as added; in a code, by layers; on a forest, leaves first, so two sweeps are exact."""
         start, scope = self.packed.scopes
         if not self.is_forest():
-            return np.arange(len(start) - 1)
+            factors = np.arange(len(start) - 1)
+            if not self.is_code:
+                return factors
+            return np.argsort(
+                layers.prepare(5 * len(scope))(len(self.packed.cards), start, scope, factors), kind="stable"
+            )
         depth = np.minimum.reduceat(np.append(self.search()[1][scope], len(scope)), start)[:-1]
         return np.argsort(-depth, kind="stable")
 
@@ -97,6 +95,14 @@ class Scheduler:
         """The variables of each factor, and the factors of each variable, as ragged arrays."""
         start, scope = self.packed.scopes
         return start, scope, *transpose.prepare(2 * len(scope))(start, scope, len(self.packed.cards))
+
+
+def scheduler_for(packed: Packed, maximize: bool) -> Scheduler:
+    """Return a scheduler. That of a model that is not huge is kept, for the next call with other evidence."""
+    scheduler = packed.cache.get((Scheduler, maximize)) or Scheduler(sort_factors(packed, maximize), maximize)
+    if len(scheduler.factors.params) + len(packed.scopes[1]) * packed.cards.max(initial=0) < _WORTH_KEEPING:
+        packed.cache[Scheduler, maximize] = scheduler
+    return scheduler
 
 
 class Passing:
@@ -174,6 +180,7 @@ class Passing:
     def _iterate(self, after_sweep: Any) -> int:
         options, status, done = self.options, RUNNING, 0
         mode = SEND if options.schedule == "parallel" else SEND_AND_BELIEVE
+        one_way = self.scheduler.is_code and not self.scheduler.is_forest()  # turning round slows a decoder
         with Progress("belief propagation", options.max_iterations) as progress:
             while (
                 status == RUNNING
@@ -181,8 +188,9 @@ class Passing:
                 and (not done or clock() < options.deadline)
             ):
                 self.wiring.ask_custom_factors(self.net, self.state, self.custom, self.scheduler.maximize)
+                turn = -1 if one_way else done
                 settings = Settings(
-                    mode, float(options.damping), float(options.tolerance), options.stop_at_codeword, done
+                    mode, float(options.damping), float(options.tolerance), options.stop_at_codeword, turn
                 )
                 # Short turns at first let a quick job finish before it is worth compiling for.
                 count = int(

@@ -11,6 +11,7 @@ from ...kernels.arrays import Floats
 from ...kernels.jit import clock
 from ..exact.problem import simplify
 from ..observing import observe
+from ..options import check_iteration_options
 from ..progress import Progress
 from .mini_buckets import (
     DEFAULT_ENTRIES,
@@ -22,7 +23,7 @@ from .mini_buckets import (
     summed_to,
 )
 from .network import divided
-from .passing import check_iteration_options, warn_unsettled
+from .passing import warn_unsettled
 
 
 def mini_bucket(
@@ -108,7 +109,8 @@ class JoinGraph:
     def calibrate(
         self, damping: float, max_iterations: int, tolerance: float, deadline: float = math.inf
     ) -> Marginals:
-        clusters, residuals, exact = self.clusters, [], self.clusters.is_exact
+        clusters, exact = self.clusters, self.clusters.is_exact
+        residuals: list[float] = []
         schedule = self.edges + [(b, a, scope) for a, b, scope in self.edges[::-1]]
         with Progress("join-graph BP", max_iterations) as progress:
             while not residuals or (

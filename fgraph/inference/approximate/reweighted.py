@@ -16,7 +16,8 @@ from ..exact.planning import Goal, make_plan
 from ..exact.problem import NONE, Problem, add_tables, entry_logs, select_factors, table_sizes, with_hidden
 from ..exact.propagation import Propagation
 from ..observing import observe
-from .passing import Options, Passing, Scheduler, check_iteration_options, warn_unsettled
+from ..options import check_iteration_options
+from .passing import Options, Passing, Scheduler, warn_unsettled
 from .rules import sort_factors
 
 
@@ -73,12 +74,13 @@ def fit_reweighted(packed: Packed, evidence: Evidence, options: Options) -> Marg
 
 def _cover_with_forests(packed: Packed) -> list[Ints]:
     """Grow forests, each from the factors used least so far, until all are used; more, while that is cheap."""
-    uses, forests, random = np.zeros(packed.factor_count), [], np.random.default_rng(0)
-    while (
-        not forests
-        or not uses.all()
-        or (uses.min() < len(forests) < min(16, 10**5 / len(uses)) if len(uses) else False)
-    ):
+    uses, random, wanted = (
+        np.zeros(packed.factor_count),
+        np.random.default_rng(0),
+        min(16, 10**5 // (packed.factor_count + 1)),
+    )
+    forests: list[Ints] = []
+    while not forests or not uses.all() or uses.min(initial=wanted) < len(forests) < wanted:
         order = np.argsort(uses + random.random(len(uses)))
         forests.append(spanning_forest.prepare(10 * len(uses))(len(packed.cards), *packed.scopes, order))
         uses[forests[-1]] += 1
@@ -106,7 +108,7 @@ def _mixture_bound(passing: Passing, forests: list[Ints], rho: Floats) -> float:
     log_evidence, total = np.log(np.where(alive, passing.evidence.weights, 1.0)), 0.0
     for forest in forests:
         weight = rho - np.bincount(forest, minlength=len(rho))
-        unary = log_evidence + np.bincount(states, weight[sender] * messages, count)
+        unary: Floats = log_evidence + np.bincount(states, weight[sender] * messages, count)
         variables = np.arange(len(packed.cards))[:, None]
         tree = add_tables(
             select_factors(tables, forest), variables, packed.state_start[:-1], unary, is_log=True

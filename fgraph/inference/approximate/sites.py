@@ -1,6 +1,7 @@
 """Pack a model for the methods that change one variable at a time."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -102,7 +103,7 @@ def sweep_work(sites: Sites) -> int:
     )
 
 
-def draw_from_prior(sites: Sites, random: np.random.Generator) -> Ints:
+def draw_from_prior(sites: Sites, random: Any) -> Ints:
     """Draw each variable from its own factors and evidence alone, by the Gumbel trick."""
     return best_states(sites.state_start, sites.prior + random.gumbel(size=len(sites.prior)))
 

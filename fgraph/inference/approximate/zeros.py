@@ -69,7 +69,7 @@ def possible_trap(packed: Packed, evidence: Evidence) -> int | None:
     A state is safe if moving to it never makes a positive weight zero. Every chain can make that move, so it is
     enough to look at what is left with the variable fixed there. If no zeros are left in the end, all chains meet.
     """
-    suspects = [block for block in packed.blocks if len(block.shape) > 1 and _has_zeros(block)]
+    suspects = [block for block in packed.blocks if has_zeros(block)]
     if not suspects:
         return None
     alive = simplify(packed, evidence).alive
@@ -100,7 +100,10 @@ def possible_trap(packed: Packed, evidence: Evidence) -> int | None:
     )
 
 
-def _has_zeros(block: Block) -> bool:
+def has_zeros(block: Block) -> bool:
+    """Return whether a block rules out some combination of several variables."""
+    if len(block.shape) < 2:
+        return False
     potential = block.potential
     if isinstance(potential, Smoothness):
         return bool(np.isinf(potential.weight).any())

@@ -1,5 +1,6 @@
 """Exact marginals for one set of evidence: the path that `infer` and its named variants share."""
 
+from collections.abc import Iterator
 from typing import Any, Unpack
 
 import numpy as np
@@ -9,7 +10,8 @@ from ...core.evidence import Evidence
 from ...core.packing import Packed
 from ...core.results import Marginals
 from ...kernels.arrays import Flags, Ints
-from .planning import Goal, Plan, PlanOptions, make_plan
+from ...structure.ordering import Order
+from .planning import MAX_WORK, Goal, Plan, PlanOptions, make_plan
 from .problem import barren_cpds, children, simplify
 from .propagation import sum_slices
 
@@ -18,11 +20,11 @@ _WORK_PER_PLAN = 2**20
 
 
 def exact_marginals(
-    packed: Packed, evidence: Evidence, variables: Any, method: str, **options: Unpack[PlanOptions]
+    packed: Packed, evidence: Evidence, variables: Any, method: str, /, **options: Unpack[PlanOptions]
 ) -> Marginals:
     """Return the marginals of the named `variables`, or of all if that is None."""
     wanted, known = asked_for(packed, variables)
-    plans = _plans(packed, evidence, wanted, known is None, options)
+    plans = plans_for(packed, evidence, wanted, known is None, options)
     marginals, log_z = sum_slices(plans[0])
     for plan in plans[1:]:
         covered = np.repeat(np.isin(np.arange(len(packed.cards)), plan.goal.wanted), packed.cards)
@@ -39,42 +41,68 @@ def asked_for(packed: Packed, variables: Any) -> tuple[Ints, Flags | None]:
     return np.flatnonzero(known), known
 
 
-def _plans(
+def plans_for(
     packed: Packed, evidence: Evidence, wanted: Ints, everything: bool, options: PlanOptions
 ) -> list[Plan]:
     """Return one plan for all the marginals, or several that cost less together."""
     try:
         whole = make_plan(simplify(packed, evidence, None if everything else wanted), Goal(wanted), **options)
     except TooLargeError:
-        if parts := _leaf_by_leaf(packed, evidence, wanted, np.inf, options):
+        if parts := _within(
+            _leaf_by_leaf(packed, evidence, wanted, options), options.get("max_work", MAX_WORK)
+        ):
             return parts
         raise
-    if whole.feasible and whole.work < _WORTH_SPLITTING:
+    if whole.feasible and whole.slices == 1 and whole.work < _WORTH_SPLITTING:
         return [whole]
-    return _leaf_by_leaf(packed, evidence, wanted, whole.work if whole.feasible else np.inf, options) or [
-        whole
-    ]
+    best, budget = [whole], whole.work if whole.feasible else options.get("max_work", MAX_WORK)
+    candidates = [_leaf_by_leaf(packed, evidence, wanted, options)]
+    if whole.slices > 1 or (not whole.feasible and whole.work <= budget):  # memory is what it lacks
+        candidates += [
+            _in_groups(whole, groups, options) for groups in (2, 4, 8, 16, 32, 64) if groups <= len(wanted)
+        ]
+    for candidate in candidates:
+        if plans := _within(candidate, budget):
+            best, budget = plans, sum(plan.work for plan in plans)
+    return best
 
 
-def _leaf_by_leaf(
-    packed: Packed, evidence: Evidence, wanted: Ints, budget: float, options: PlanOptions
-) -> list[Plan]:
+def _within(plans: Iterator[Plan], budget: float) -> list[Plan]:
+    """Return the plans, or [] as soon as one is refused or together they pass the budget."""
+    made = []
+    for plan in plans:
+        made.append(plan)
+        budget -= plan.work + _WORK_PER_PLAN
+        if budget < 0 or not plan.feasible:
+            return []
+    return made
+
+
+def _in_groups(whole: Plan, groups: int, options: PlanOptions) -> Iterator[Plan]:
+    """Plan for one stretch of the elimination order at a time. Only that stretch's tables must be kept.
+
+    On a long grid, going over it several times is far cheaper than conditioning, which helps only locally.
+    """
+    steps, wanted = whole.steps, whole.goal.wanted[np.argsort(whole.rank[whole.goal.wanted])]
+    made = whole.bucket >= 0
+    stored = np.cumsum(
+        np.bincount(whole.bucket[made], steps.size[: len(made)][made], len(whole.rank))[whole.rank[wanted]]
+    )
+    same_order: PlanOptions = {**options, "order": Order(whole.sequence, 0.0)}
+    for group in np.split(wanted, np.searchsorted(stored, stored[-1] * np.arange(1, groups) / groups)):
+        if len(group):
+            yield make_plan(whole.problem, Goal(np.sort(group)), **same_order)
+
+
+def _leaf_by_leaf(packed: Packed, evidence: Evidence, wanted: Ints, options: PlanOptions) -> Iterator[Plan]:
     """Plan for each unobserved leaf of a Bayesian network and its ancestors, with the other leaves barren.
 
     In a diagnosis network the unobserved findings tie all the diseases together, yet each alone is cheap.
-    Return [] if that does not beat the budget.
     """
     remaining = np.isin(np.arange(len(packed.cards)), wanted)
-    plans: list[Plan] = []
     for leaf in children(packed, barren_cpds(packed, evidence, wanted[:0])).tolist():
-        if not remaining[leaf]:
-            continue
-        problem = simplify(packed, evidence, np.array([leaf]))
-        covered = remaining.copy()
-        covered[children(packed, problem.barren)] = False
-        plans.append(make_plan(problem, Goal(np.flatnonzero(covered)), **options))
-        remaining &= ~covered
-        budget -= plans[-1].work + _WORK_PER_PLAN
-        if budget < 0 or not plans[-1].feasible:
-            return []
-    return plans
+        if remaining[leaf]:
+            problem, covered = simplify(packed, evidence, np.array([leaf])), remaining.copy()
+            covered[children(packed, problem.barren)] = False
+            remaining &= ~covered
+            yield make_plan(problem, Goal(np.flatnonzero(covered)), **options)

@@ -1,6 +1,7 @@
 """Decide how to solve a problem, and what that will cost, before any table is made."""
 
 import math
+from numbers import Real
 from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
@@ -63,6 +64,7 @@ class Plan(Tabular):
         self.slices = math.prod(cards[cutset].tolist())
         self.refusal: str | None = None
         self.deadline = math.inf
+        self.later_passes: list[Plan] = []  # for other variables' marginals; the figures below include them
         if len(cutset):
             cards = cards.copy()
             cards[cutset] = 1
@@ -101,23 +103,24 @@ class Plan(Tabular):
 
     @property
     def work(self) -> float:
-        """The number of multiplications, in all slices together."""
-        return self.slices * float(self.steps.work.sum())
+        """The number of multiplications, in all slices and passes together."""
+        return self.slices * float(self.steps.work.sum()) + sum(plan.work for plan in self.later_passes)
 
     @property
     def memory(self) -> float:
         """The bytes that its tables take at the peak."""
-        return 8 * self.pool_size
+        return 8 * max(plan.pool_size for plan in (self, *self.later_passes))
 
     @property
     def largest_clique(self) -> float:
         """The number of entries that the largest step goes through. No table of that size is stored."""
-        return float(self.steps.work.max())
+        return max(float(plan.steps.work.max()) for plan in (self, *self.later_passes))
 
     @property
     def width(self) -> int:
         """The induced width: the most variables in one step, less one."""
-        return int(widest_step.prepare(len(self.steps.scope))(self.steps)) - 1
+        widest = widest_step.prepare(len(self.steps.scope))
+        return max(int(widest(plan.steps)) for plan in (self, *self.later_passes)) - 1
 
     @property
     def order(self) -> tuple[Name, ...]:
@@ -155,6 +158,8 @@ class Plan(Tabular):
             rows.append(
                 ["conditioned on", f"{listing(self.conditioned, show=label)} ({self.slices:,} slices)"]
             )
+        if self.later_passes:
+            rows.append(["passes", f"{1 + len(self.later_passes)}, each for some of the variables"])
         return Grid(["plan", ""], rows, note=self.refusal or "")
 
 
@@ -166,9 +171,14 @@ def make_plan(
     memory_limit: float | str | None = None,
     max_work: float = MAX_WORK,
     deadline: float = math.inf,
+    **unknown: Any,
 ) -> Plan:
     """Choose an order, lay out the steps, and condition on variables until the tables fit."""
-    if not max_work > 0:
+    if unknown:
+        raise OptionError(
+            f"there is no option {next(iter(unknown))!r} here; exact methods take order, memory_limit and max_work"
+        )
+    if not (isinstance(max_work, Real) and max_work > 0):
         raise OptionError(f"max_work must be positive, not {max_work!r}")
     limit = None if memory_limit is None else read_memory_limit(memory_limit)
     cards = problem.cards()

@@ -1,7 +1,7 @@
 """Joint and conditional distributions, and the numbers that follow from them."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from itertools import product
 from typing import Any, Unpack
 
@@ -16,7 +16,7 @@ from ...core.text import listing
 from ...kernels.arrays import Ints
 from ..observing import observe
 from .planning import Goal, PlanOptions, make_plan
-from .problem import entry_logs, simplify, without_unrelated
+from .problem import NONE, entry_logs, simplify, without_unrelated
 from .propagation import Propagation, sum_slices
 
 
@@ -66,9 +66,10 @@ def conditional(
     array([[0.6114, 0.3886],
            [0.2323, 0.7677]])
     """
-    packed, observed = observe(model, evidence)
-    condition, asked = packed.variables.numbers(given), packed.variables.numbers(variables)
-    table = _joint(packed, observed, np.concatenate([condition, asked]), options)
+    packed, observed, condition = _observe_given(model, evidence, given)
+    table = _joint(
+        packed, observed, np.concatenate([condition, packed.variables.numbers(variables)]), options
+    )
     return table / table.marginal(*table.scope[: len(condition)])
 
 
@@ -117,8 +118,7 @@ def entropy(
     (1000.0, 3.0)
     """
     unit = _nats_per_unit(base)
-    packed, observed = observe(model, evidence)
-    condition = packed.variables.numbers(given)
+    packed, observed, condition = _observe_given(model, evidence, given)
     if variables is None:
         whole = _entropy_of_all(packed, observed, options)
     else:
@@ -146,16 +146,25 @@ def mutual_information(
     [0.0, 1.0]
     """
     unit = _nats_per_unit(base)
-    packed, observed = observe(model, evidence)
+    packed, observed, condition = _observe_given(model, evidence, given)
     if isinstance(between, str) or len(between) != 2:
         raise OptionError(f"between must be a pair (X, Y) of variables or lists of them, not {between!r}")
-    x, y, z = (packed.variables.numbers(group).tolist() for group in (*between, given))
+    (x, y), z = (packed.variables.numbers(group).tolist() for group in between), condition.tolist()
     table = _joint(packed, observed, np.unique(np.array(x + y + z, np.int64)), options)
 
     def h(numbers: list[int]) -> float:
         return _entropy(table.marginal(list(map(packed.variables.name, set(numbers)))))
 
     return max(h(x + z) + h(y + z) - h(x + y + z) - h(z), 0.0) / unit
+
+
+def _observe_given(model: Any, evidence: Any, given: Any) -> tuple[Packed, Evidence, Ints]:
+    """Read `given`: either variables to condition on, or a mapping, which is more evidence."""
+    packed, observed = observe(model, evidence)
+    if not isinstance(given, Mapping):
+        return packed, observed, packed.variables.numbers(given)
+    more = observe(packed, given)[1]
+    return packed, Evidence(observed.weights * more.weights, {**observed.given, **given}, {}), NONE
 
 
 def _nats_per_unit(base: float) -> float:

@@ -1,14 +1,13 @@
 """Exact, independent samples."""
 
-from numbers import Integral
 from typing import Any, Unpack
 
 import numpy as np
 
-from ...core.errors import OptionError
 from ...core.rows import Samples
 from ...kernels.backtracking import ancestral_sample
 from ..observing import observe
+from ..options import check_counts, generator
 from .planning import Goal, PlanOptions, make_plan
 from .problem import NONE, children, simplify
 from .propagation import Propagation
@@ -28,12 +27,11 @@ def sample(
     >>> bool(abs(samples["R"].mean() - 0.7079) < 0.01)
     True
     """
-    if not isinstance(size, Integral) or size < 0:
-        raise OptionError(f"size must be a whole number from 0 up, not {size!r}")
+    check_counts(0, size=size)
     packed, observed = observe(model, evidence)
     split = packed.in_pieces(summing=True)  # a CPD that is in pieces has no table to draw from
     needed = NONE if split is packed else children(packed, split.owner[packed.factor_count :])
-    problem, random = simplify(packed, observed, needed), np.random.default_rng(seed)
+    problem, random = simplify(packed, observed, needed), generator(seed)
     plan = make_plan(problem, Goal(backtrack=True, one_by_one=True), **options)
     propagation, n = Propagation(plan), len(packed.cards)
     logs = np.array([part.log_total for part in propagation.slices()])

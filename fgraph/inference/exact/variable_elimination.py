@@ -5,7 +5,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from ...core.errors import ImpossibleEvidenceError
+from ...core.errors import EvidenceError, ImpossibleEvidenceError
 from ...core.results import Marginals, checked_exp
 from ..observing import observe
 from .marginals import exact_marginals
@@ -68,6 +68,10 @@ def probability(model: Any, evidence: Any, *, given: Any = None, **options: Unpa
     """
     packed, event = observe(model, evidence)
     _, condition = observe(packed, given)
+    if event.targets or event.weights.max(initial=0) > 1:
+        raise EvidenceError(
+            "an event is made of states, or of likelihoods up to 1; other weights belong in `given`"
+        )
     below = log_partition(packed, condition, **options)
     if below == -math.inf:
         raise condition.impossible()

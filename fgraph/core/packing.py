@@ -41,7 +41,8 @@ class Packed:
 
     def states_of_array(self, array: VariableArray) -> Ints:
         """Return the places of an array's states, with the array's shape and one more axis."""
-        return self.state_start[array.numbers][..., None] + np.arange(len(array.declaration.states))
+        first, k = self.state_start[array.numbers], len(array.declaration.states)
+        return np.stack([first + s for s in range(k)], axis=-1) if k < 8 else first[..., None] + np.arange(k)
 
     def _for_each_factor(self, by_block: Sequence[object], dtype: type) -> np.ndarray:
         values: np.ndarray = np.array(by_block, dtype)

@@ -81,7 +81,8 @@ def _lay_out(steps: Steps, t: int, tile: Offsets, outer: Ints) -> tuple[int, int
         side = KEPT if in_t == v else SUMMED
         k -= in_t == v
         in_tile = in_tile and (kept * summed * card <= TILE or kept * summed < 16)
-        if in_tile:
+        short_sum = side == SUMMED and summed == 1 and card < 8 and max(next_a, next_b) < 2**32
+        if in_tile or short_sum:  # a short sum is best done in one pass, wherever its axis lies
             size = kept if side == KEPT else summed
             for n in range(size, size * card):
                 tile[side, 0, n] = tile[side, 0, n - size] + stride_a
@@ -136,14 +137,35 @@ def _contract(
                             value, times(left[i + tile[SUMMED, 0, s]], right[j + tile[SUMMED, 1, s]])
                         )
                     total[k] = plus(total[k], value)
-            else:
-                for s in range(summed):
-                    i, j = a + tile[SUMMED, 0, s], b + tile[SUMMED, 1, s]
-                    for k in range(kept):
-                        total[k] = plus(
-                            total[k], times(left[i + tile[KEPT, 0, k]], right[j + tile[KEPT, 1, k]])
-                        )
+                continue
+            for s in range(0, summed - 1, 2):  # two terms at a time halve the passes over `total`
+                i, j = a + tile[SUMMED, 0, s], b + tile[SUMMED, 1, s]
+                p, q = a + tile[SUMMED, 0, s + 1], b + tile[SUMMED, 1, s + 1]
+                for k in range(kept):
+                    x, y = tile[KEPT, 0, k], tile[KEPT, 1, k]
+                    total[k] = plus(
+                        total[k], plus(times(left[i + x], right[j + y]), times(left[p + x], right[q + y]))
+                    )
+            if summed % 2:
+                i, j = a + tile[SUMMED, 0, summed - 1], b + tile[SUMMED, 1, summed - 1]
+                for k in range(kept):
+                    total[k] = plus(total[k], times(left[i + tile[KEPT, 0, k]], right[j + tile[KEPT, 1, k]]))
         for k in range(kept):
-            value = total[k] = times(total[k], gain)
-            peak, low = max(peak, value), min(low, value if value > zero() else np.inf)
+            total[k] = times(total[k], gain)
+        peak, low = _widen(total, peak, low)
     return peak, low
+
+
+@kernel
+def _widen(values: Floats, peak: float, low: float) -> tuple[float, float]:
+    """Extend the largest value so far, and the smallest that is not zero. Logs have no use for the second."""
+    if IN_LOGS:
+        for k in range(len(values)):
+            peak = max(peak, values[k])
+        return peak, low
+    # Weights sort like their bits, and only integer maxima vectorise. Taking 1 off sends zero round to the top.
+    bits, unit = values.view(np.uint64), np.uint64(1)
+    high, least = np.float64(peak).view(np.uint64), np.float64(low).view(np.uint64) - unit
+    for k in range(len(bits)):
+        high, least = max(high, bits[k]), min(least, bits[k] - unit)
+    return np.uint64(high).view(np.float64), np.uint64(least + unit).view(np.float64)

@@ -109,7 +109,7 @@ def gibbs_odds(
     odds: Floats, edge_start: Offsets, other: Offsets, ratios: Floats, order: Ints, states: Ints, sweeps: int, seed: Any,
     counts: Ints,
 ) -> None:  # fmt: skip
-    """`gibbs_sweeps` for binary variables in pairs, where p(1) / p(0) is a product of ratios[edge, other state].
+    """`gibbs_sweeps` for binary variables in pairs, where the odds are a product of ratios[edge, other state].
 
     `order` has the len(odds) variables to redraw and then the others. The other arrays go by places in it.
     """

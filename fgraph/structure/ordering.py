@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterator
-from itertools import count, islice
+from functools import cached_property, partial
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,6 +39,7 @@ class Order(NamedTuple):
     variables: Ints | None  # None if the search gave up
     entries: float  # in all the cliques together; if it gave up, only as far as it got
     effort: float = 0
+    rule: Any = None  # the one that made it
 
 
 def visit(graph: Hypergraph, roots: Ints) -> tuple[Ints, Ints, int]:
@@ -91,20 +93,25 @@ def find_order(
     best = search.run(search.rule(first), BEYOND_COUNTING)
     cost_of_a_try = spent = best.effort
     rules = search.more_rules(first)
-    for tries in count(1):
+    for rounds in count(1):
         # A little search can save a factor of thousands, but no more than that.
         useful = min(best.entries, max_entries) if best.entries < 2**12 * max_entries else 0
         budget = min(_SHARE_FOR_SEARCH * useful, effort)
-        if best.entries > max_entries and tries <= 2 and search.smallest_clique() <= max_entries:
+        if best.entries > max_entries and rounds <= 2:
             budget = math.inf  # try every kind of heuristic before refusing
         if spent + cost_of_a_try > budget or clock() > deadline or search.smallest_clique() > max_entries:
             break
-        batch = list(islice(rules, min(2 * tries, 32) if cost_of_a_try * 16 < budget else 1))
-        bound = best.entries
-        found = parallel_map(lambda rule, bound=bound: search.run(rule, bound), batch)  # type: ignore[misc]
+        size = min(2 * rounds, 8) if cost_of_a_try * 16 < budget else 1
+        # Fresh starts find a promising rule. Small changes to it then do far more than further fresh starts.
+        batch = [search.vary(best.rule) if rounds > 6 and i else next(rules) for i in range(size)]
+        found = parallel_map(partial(search.run, give_up=best.entries * (1 + 1e-9)), batch)
         spent += sum(order.effort for order in found)
-        best = min([best, *(o for o in found if o.variables is not None)], key=lambda order: order.entries)
+        best = min([*(order for order in found if order.variables is not None), best], key=_cost)
     return best
+
+
+def _cost(order: Order) -> float:
+    return math.inf if order.variables is None else order.entries
 
 
 class _Search:
@@ -124,7 +131,7 @@ class _Search:
             status, order, entries, steps = greedy(self.log_cards, *self.graph[1:], rule, give_up, room)
             if status != OUT_OF_ROOM:
                 effort = _ENTRIES_PER_TRY + _ENTRIES_PER_STEP * steps
-                return Order(order if status == FINISHED else None, entries, effort)
+                return Order(order if status == FINISHED else None, entries, effort, rule)
             room = self.room = 4 * room
 
     def smallest_clique(self) -> float:
@@ -146,12 +153,23 @@ class _Search:
             roots = reached[::-1].copy()
         return distance
 
+    @cached_property
+    def random(self) -> Any:
+        return np.random.default_rng(0)
+
+    def vary(self, rule: Rule) -> Rule:
+        """Return the rule with new noise for a few variables."""
+        noise = rule.noise.copy()
+        chosen = self.random.integers(len(noise), size=2 + len(noise) // 40)
+        noise[chosen] = np.exp(0.6 * self.random.standard_normal(len(chosen)))
+        return rule._replace(noise=noise)
+
     def more_rules(self, first: str) -> Iterator[Rule]:
         """Yield the other heuristics, and then randomised ones without end."""
         uniform = len(set(self.graph.cards.tolist()) - {1}) <= 1
         others = ["sweep", "min-fill"] if uniform else ["weighted-min-fill", "sweep", "min-fill"]
         yield from (self.rule(name) for name in others if name != first)
-        random, n = np.random.default_rng(0), len(self.stage)
+        random, n = self.random, len(self.stage)
         weights: list[Floats] = [self.ones, self.graph.cards.astype(float), np.ceil(8 * self.log_cards)]
         plain = self.rule("min-fill")
         for turn in count():

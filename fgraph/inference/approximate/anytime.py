@@ -22,6 +22,7 @@ from ..exact.marginals import asked_for, exact_marginals
 from ..exact.planning import MAX_WORK, Goal, PlanOptions, make_plan
 from ..exact.problem import simplify
 from ..exact.propagation import OutOfTime, sum_slices
+from ..exact.variable_elimination import log_partition
 from ..options import check_time_limit
 from .estimates import ENOUGH_SAMPLES, WeightedSums
 from .importance import anneal
@@ -51,8 +52,12 @@ def infer_within(
     end, known = clock() + seconds, asked_for(packed, variables)[1]
     search = _Search(packed, evidence, end)
     if packed.factor_count < max(_FACTORS_PER_SECOND["exact"] * seconds, 1000):
-        with contextlib.suppress(TooLargeError, OutOfTime):
+        try:
             return search.exactly(variables, options)
+        except TooLargeError:
+            search.log_z_alone(options)
+        except OutOfTime as stop:
+            search.know(stop.log_z)
     estimate = search.by_clusters() or search.by_messages()
     lower = min(search.lower, search.upper)  # they can cross only by rounding
     return replace(
@@ -95,6 +100,28 @@ class _Search:
         )
         return exact_marginals(self.packed, self.evidence, variables, "junction tree", **limits)
 
+    def log_z_alone(self, options: PlanOptions) -> None:
+        """log Z takes a third of the work of the marginals, and much less memory, so it may still be in reach."""
+        if self.sequence is not None:
+            work = min(
+                _MULTIPLICATIONS_PER_SECOND * min(thread_count(), 8) * 0.5 * self._left() + 1,
+                options.get("max_work", MAX_WORK),
+            )
+            limits: PlanOptions = {
+                **options,
+                "order": Order(self.sequence, 0.0),
+                "max_work": work,
+                "deadline": self._after(0.65),
+            }
+            with contextlib.suppress(TooLargeError, OutOfTime):
+                self.know(log_partition(self.packed, self.evidence, **limits))
+
+    def know(self, log_z: float | None) -> None:
+        if log_z == -math.inf:
+            raise self.evidence.impossible()
+        if log_z is not None:
+            self.lower = self.upper = log_z
+
     def by_clusters(self) -> Marginals | None:
         """Bound with mini-buckets, and sample from them. If the samples are poor, pass messages between clusters."""
         if not self._affordable("mini-bucket"):
@@ -108,10 +135,10 @@ class _Search:
             sequence=self.sequence,
             entries=min(0.1 * _CLUSTER_ENTRIES_PER_SECOND * self._left(), 2**26),
         )
-        self.upper = buckets.tighten(10, self._after(0.35))
+        self.upper = min(self.upper, buckets.tighten(10, self._after(0.35)))
         sums = WeightedSums(self.packed, self.evidence)
         best = self._sample(buckets, sums, self._after(0.35))
-        if best is not None:
+        if best is not None and self.lower < self.upper:
             self._condition_on(best, buckets.sequence)
         if sums.effective_size >= ENOUGH_SAMPLES:
             return sums.result("mini-bucket importance sampling", warn=False)

@@ -29,6 +29,9 @@ _WHOLE = (KEPT, 0, 1)
 class OutOfTime(Exception):
     """A plan ran past its deadline. Whoever set that catches this, and turns to another method."""
 
+    def __init__(self, log_z: float | None) -> None:
+        self.log_z = log_z  # known if it got as far as the root
+
 
 class Propagation:
     """The tables of one slice of a plan. Most plans have just one slice.
@@ -86,8 +89,8 @@ class Propagation:
                 if not done:
                     return False
                 progress.advance(amount)
-                if clock() > plan.deadline:
-                    raise OutOfTime
+                if clock() > plan.deadline and (high < len(plan.place) or plan.slices > 1):
+                    raise OutOfTime(self.log_total if high > plan.root and plan.slices == 1 else None)
         if not plan.goal.factors:
             return True
         start = starts(table_sizes(tables))

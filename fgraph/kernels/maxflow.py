@@ -32,6 +32,7 @@ class Network(NamedTuple):
     tree: Any  # [nodes] SINK, SOURCE or FREE
     status: Any  # [nodes] PASSIVE, QUEUED or AT_SEAM
     parent: Offsets  # [nodes] the arc to its parent, or ROOT or ORPHAN
+    above: Offsets  # [nodes] the parent itself, which halves the loads in a walk to the root
     depth: Offsets  # [nodes] its distance from the root, as of the time in `stamp`
     stamp: Offsets
     queue: Offsets  # [nodes] the active nodes, as a ring
@@ -39,8 +40,11 @@ class Network(NamedTuple):
 
 
 @kernel
-def plant(net: Network, low: int, high: int, noise: float) -> None:
-    """Fill the paths source -> v -> w -> sink, which need no search. Then root a tree at each terminal arc."""
+def plant(net: Network, low: int, high: int, noise: float, both: bool) -> None:
+    """Fill the paths source -> v -> w -> sink, which need no search. Then root a tree at each terminal arc.
+
+    The cut is read off the source's tree alone, so unless `both`, the sink's grows only where it is disturbed.
+    """
     excess, capacity = net.excess, net.capacity
     for v in range(low, high):
         spare = excess[v]
@@ -57,8 +61,7 @@ def plant(net: Network, low: int, high: int, noise: float) -> None:
             excess[v] = spare
     for v in range(low, high):
         net.tree[v] = SOURCE if excess[v] > noise else SINK if excess[v] < -noise else FREE
-        # The cut is read off the source's tree alone, so the sink's need grow only where it is disturbed.
-        net.status[v] = QUEUED if excess[v] > noise else PASSIVE
+        net.status[v] = QUEUED if excess[v] > noise or (both and excess[v] < -noise) else PASSIVE
         net.parent[v], net.depth[v], net.stamp[v] = ROOT, 1, 0
 
 
@@ -83,7 +86,7 @@ def search(net: Network, low: int, high: int, time: int, turn: int) -> tuple[int
                 if tree[w] != FREE:
                     bridge = back ^ side
                     break
-                tree[w], net.parent[w] = side, back
+                tree[w], net.parent[w], net.above[w] = side, back, v
                 net.depth[w], net.stamp[w] = net.depth[v] + 1, net.stamp[v]
                 if status[w] != QUEUED:
                     status[w], queue[_ring(front + waiting, low, high)] = QUEUED, w
@@ -115,7 +118,7 @@ def _augment(net: Network, bridge: int, low: int) -> tuple[int, int]:
     for side in (SOURCE, SINK):
         v = net.head[bridge ^ side]
         while parent[v] != ROOT:
-            flow, v, length = min(flow, capacity[parent[v] ^ side]), net.head[parent[v]], length + 1
+            flow, v, length = min(flow, capacity[parent[v] ^ side]), net.above[v], length + 1
         flow = min(flow, abs(net.excess[v]))
     if flow == np.inf:
         return -1, length
@@ -124,7 +127,7 @@ def _augment(net: Network, bridge: int, low: int) -> tuple[int, int]:
     for side in (SOURCE, SINK):
         v = net.head[bridge ^ side]
         while parent[v] != ROOT:
-            arc, above = parent[v] ^ side, net.head[parent[v]]
+            arc, above = parent[v] ^ side, net.above[v]
             capacity[arc] -= flow
             capacity[arc ^ 1] += flow
             if capacity[arc] == 0.0:
@@ -157,7 +160,7 @@ def _adopt(net: Network, orphans: int, low: int, high: int, back: int, time: int
                 continue
             above, distance = w, 0
             while stamp[above] != time and parent[above] < ORPHAN:
-                above, distance = head[parent[above]], distance + 1
+                above, distance = net.above[above], distance + 1
             if parent[above] == ORPHAN:
                 continue
             distance += 1 if parent[above] == ROOT else depth[above]
@@ -165,9 +168,9 @@ def _adopt(net: Network, orphans: int, low: int, high: int, back: int, time: int
                 nearest, chosen = distance, arc
             while w != above:  # note the distances, so that the next orphan need not walk this way again
                 depth[w], stamp[w] = distance, time
-                w, distance = head[parent[w]], distance - 1
+                w, distance = net.above[w], distance - 1
         if nearest != ROOT:
-            parent[v], depth[v], stamp[v] = chosen, nearest + 1, time
+            parent[v], net.above[v], depth[v], stamp[v] = chosen, head[chosen], nearest + 1, time
             continue
         tree[v] = FREE
         for i in range(net.start[v], net.start[v + 1]):

@@ -14,7 +14,6 @@ import numpy as np
 
 from .arrays import Floats, Offsets
 from .jit import kernel
-from .maxflow import Network
 from .pairwise import Pairwise, exceeds, weighted
 
 
@@ -27,13 +26,22 @@ def set_terminals(g: Pairwise, stay: Offsets, go: Offsets, excess: Floats) -> No
 
 
 @kernel
-def set_arcs(g: Pairwise, stay: Offsets, go: Offsets, shifts: Floats, net: Network) -> int:
-    """Add every edge to the network. Return the first that is not submodular, or -1.
+def set_arcs(
+    g: Pairwise,
+    stay: Offsets,
+    go: Offsets,
+    shifts: Floats,
+    low: int,
+    high: int,
+    capacity: Floats,
+    excess: Floats,
+) -> int:
+    """Add the edges low <= e < high to the network. Return the first that is not submodular, or -1.
 
     If `shifts` is not empty it has the p to aim for on each edge, and is left holding C - A.
     """
-    excess, faulty = net.excess, -1
-    for e in range(len(g.form)):
+    faulty = -1
+    for e in range(max(low, 0), high):  # the compiler then knows that no index is negative
         u, v, form, w = g.head[2 * e], g.head[2 * e + 1], g.form[e], g.weight[e]
         top, bottom = g.first[form] + stay[u] * g.columns[form], g.first[form] + go[u] * g.columns[form]
         a, b = weighted(w, g.tables[top + stay[v]]), weighted(w, g.tables[top + go[v]])
@@ -45,7 +53,7 @@ def set_arcs(g: Pairwise, stay: Offsets, go: Offsets, shifts: Floats, net: Netwo
             if faulty < 0 and exceeds(a, d, b, c):
                 faulty = e
         p = min(max(shifts[e] if len(shifts) else 0.0, d - b), c - a)
-        net.capacity[2 * e], net.capacity[2 * e + 1] = max(p - (d - b), 0.0), max(c - a - p, 0.0)
+        capacity[2 * e], capacity[2 * e + 1] = max(p - (d - b), 0.0), max(c - a - p, 0.0)
         excess[u] -= p
         excess[v] -= d - a - p
         if len(shifts):

@@ -1,25 +1,81 @@
 """`most_probable`, which chooses the method."""
 
+import contextlib
+import math
 from typing import Any, Unpack
 
+from ...core.errors import OptionError, TooLargeError
+from ...core.evidence import Evidence
+from ...core.packing import Packed
 from ...core.results import Assignment
+from ...kernels.jit import clock
 from ..exact.assignment import exact_map
-from ..exact.planning import PlanOptions
+from ..exact.planning import MAX_WORK, PlanOptions
+from ..exact.propagation import OutOfTime
 from ..exact.recording import traced_junction_tree
+from ..memory import read_memory_limit
 from ..observing import observe
+from ..options import check_time_limit
+from .anytime import search_until
+from .cuts import graph_cut
+from .pairwise import UnfitEnergy, is_pairwise
+
+_FEW_VARIABLES = 20  # with no more than this, a junction tree is quick whatever the graph
+# Cautious rates, used only to choose what to try. The clock decides when to stop.
+_MULTIPLICATIONS_PER_SECOND, _FACTORS_PER_SECOND = 8e8, 5e4
 
 
 def most_probable(
-    model: Any, evidence: Any = None, *, trace: bool = False, **options: Unpack[PlanOptions]
+    model: Any,
+    evidence: Any = None,
+    *,
+    time_limit: float | None = None,
+    seed: Any = 0,
+    trace: bool = False,
+    **options: Unpack[PlanOptions],
 ) -> Assignment:
     """Return an assignment of all variables that has the highest weight (the MAP or MPE assignment).
 
-    It raises `TooLargeError`, before allocating, if that is out of reach. The options are those of `plan`.
-    With `trace=True`, the result's `.trace` holds each stage of the junction tree algorithm.
+    It uses a `graph_cut` where that is exact, and otherwise a junction tree. It raises `TooLargeError`, before
+    allocating, if that is out of reach. The options are those of `plan`. With `trace=True`, the result's `.trace`
+    holds each stage of the junction tree algorithm.
+
+    With a `time_limit` in seconds, it is exact if that fits. Otherwise it returns the best assignment that it
+    finds, by a random search that `seed` starts, and a guaranteed `log_weight_bound`. Compiling, which happens
+    once, is not counted.
 
     >>> dict(fg.most_probable(fg.examples.misconception(), {"A": 1}))
     {'A': 1, 'B': 0, 'C': 0, 'D': 1}
     """
+    if time_limit is not None:
+        check_time_limit(time_limit)
+        if trace:
+            raise OptionError("trace=True needs the exact method, so it cannot go with a time_limit")
+    began, (packed, observed) = clock(), observe(model, evidence)
     if trace:
-        return traced_junction_tree(*observe(model, evidence), None, True, options)
-    return exact_map(*observe(model, evidence), "junction tree", **options)
+        return traced_junction_tree(packed, observed, None, True, options)
+    if _may_suit_a_cut(packed, observed, options):
+        with contextlib.suppress(UnfitEnergy):
+            return graph_cut(packed, observed)
+    if time_limit is None:
+        return exact_map(packed, observed, "junction tree", **options)
+    if _table_entries(packed) < max(100 * _FACTORS_PER_SECOND * time_limit, 10**6):
+        work = min(0.5 * _MULTIPLICATIONS_PER_SECOND * time_limit + 1e6, options.get("max_work", MAX_WORK))
+        limits: PlanOptions = {**options, "max_work": work, "deadline": began + 0.5 * time_limit + 0.05}
+        with contextlib.suppress(TooLargeError, OutOfTime):
+            return exact_map(packed, observed, "junction tree", **limits)
+    return search_until(packed, observed, began + time_limit, seed)
+
+
+def _may_suit_a_cut(packed: Packed, evidence: Evidence, options: PlanOptions) -> bool:
+    """Options that only a plan can honour, or reject, leave the work to the junction tree."""
+    if options.keys() - {"memory_limit", "max_work"} or not options.get("max_work", 1) > 0:
+        return False
+    read_memory_limit(options.get("memory_limit") or 1)
+    binary = len(packed.cards) > _FEW_VARIABLES and (packed.cards.max() <= 2 or bool(evidence.given))
+    return binary and is_pairwise(packed)
+
+
+def _table_entries(packed: Packed) -> float:
+    """Return the size of the factors as tables, counting each factor's overhead as 100 entries."""
+    return sum(len(block.scopes) * (100 + min(math.prod(block.shape), 10**5)) for block in packed.blocks)

@@ -15,10 +15,11 @@ from ...kernels.pairwise import Pairwise
 from ...kernels.threads import parallel_map
 from ..observing import observe
 from .pairwise import ANY_MODEL, UnfitEnergy, energy_of, factor_of, read_pairwise, refusal
+from .starting import no_possible_state
 
-_PART = 20_000  # with fewer nodes than this, a part is not worth a thread
+_PART = 10_000  # with fewer nodes than this, a part is not worth a thread
 _TURN = 5_000_000  # steps between returns to Python, where Ctrl-C is noticed
-PARTS = [8, 2]
+_PARTS = 8, 2  # before the whole; not the number of cores, so that every machine gives the same answer
 NO_SHIFTS: Floats = np.empty(0)
 
 
@@ -48,7 +49,7 @@ def graph_cut(model: Any, evidence: Any = None) -> Assignment:
     energy = energy_of(g, stay)
     if energy == math.inf:
         raise observed.impossible()
-    return Assignment(packed, observed, stay.astype(np.int64), -energy, method="graph cut", exact=True)
+    return Assignment(packed, observed, stay.astype(np.int64), 0.0 - energy, method="graph cut", exact=True)
 
 
 def _two_states(packed: Packed, evidence: Evidence, g: Pairwise) -> tuple[Offsets, Offsets]:
@@ -60,7 +61,7 @@ def _two_states(packed: Packed, evidence: Evidence, g: Pairwise) -> tuple[Offset
     before, places = starts(possible)[packed.state_start], np.flatnonzero(possible)
     counts = np.diff(before)
     if not counts.all():
-        raise evidence.impossible(f" (no state of {packed.variables.name(counts.argmin())!r} is possible)")
+        raise no_possible_state(packed, evidence, int(counts.argmin()))
     if counts.max() > 2:
         raise UnfitEnergy(
             f"graph_cut needs binary variables, but {packed.variables.name(counts.argmax())!r} has "
@@ -74,27 +75,46 @@ class MinimumCut:
 
     def __init__(self, g: Pairwise) -> None:
         self.g, nodes = g, len(g.start) - 1
-        marks = (np.empty(nodes, np.uint8) for _ in range(2))
-        links = (np.empty(nodes, np.uint32) for _ in range(5))
-        self.net = Network(g.head, g.start, g.arcs, np.empty(len(g.head)), np.empty(nodes), *marks, *links)
+        trees: list[Any] = [np.empty(nodes, kind) for kind in 2 * [np.uint8] + 6 * [np.uint32]]
+        self.net = Network(g.head, g.start, g.arcs, np.empty(len(g.head)), np.empty(nodes), *trees)
+        self._more_excess = np.empty(nodes)
         self._work = 5 * (nodes + len(g.head))
 
     def pose(self, stay: Offsets, go: Offsets, shifts: Floats = NO_SHIFTS) -> int:
         """Set the capacities for a choice between two labellings. Return an edge that is not submodular, or -1."""
-        set_terminals.prepare(self._work)(self.g, stay, go, self.net.excess)
-        return set_arcs.prepare(self._work)(self.g, stay, go, shifts, self.net)
+        g, net, edges = self.g, self.net, len(self.g.form)
+        terminals, arcs = set_terminals.prepare(self._work), set_arcs.prepare(self._work)
+        # A second thread takes over half of the edges, and adds to excesses of its own.
+        middle = edges if len(stay) < 2 * _PART else int(0.42 * edges)
 
-    def solve(self, noise: float = 0.0) -> Flags:
-        """Return the smallest set of variables that go in a best choice. An excess within `noise` counts as 0."""
+        def first() -> int:
+            terminals(g, stay, go, net.excess)
+            return arcs(g, stay, go, shifts, 0, middle, net.capacity, net.excess)
+
+        def second() -> int:
+            self._more_excess.fill(0)
+            return arcs(g, stay, go, shifts, middle, edges, net.capacity, self._more_excess)
+
+        faults = parallel_map(lambda task: task(), [first, second] if middle < edges else [first])
+        if middle < edges:
+            with np.errstate(invalid="ignore"):  # infinities that clash show in the energy of the answer
+                np.add(net.excess, self._more_excess, out=net.excess)
+        return next((edge for edge in faults if edge >= 0), -1)
+
+    def solve(self, noise: float = 0.0, lopsided: bool = False) -> Flags:
+        """Return the smallest set of variables that go in a best choice.
+
+        An excess within `noise` counts as 0. `lopsided` is a hint that most variables will stay.
+        """
         nodes, time = len(self.net.excess), 0
         sow, grow = plant.prepare(self._work), search.prepare(self._work)
 
         def advance(part: tuple[int, int, int]) -> tuple[int, int]:
             if part[2] == 0:
-                sow(self.net, part[0], part[1], noise)
+                sow(self.net, part[0], part[1], noise, not lopsided)
             return grow(self.net, part[0], part[1], part[2] + 1, _TURN)
 
-        for count in [count for count in PARTS if nodes >= count * _PART] + [1]:
+        for count in [count for count in _PARTS if nodes >= count * _PART] + [1]:
             parts = [(nodes * i // count, nodes * (i + 1) // count, time) for i in range(count)]
             while parts:
                 outcomes = parallel_map(advance, parts)

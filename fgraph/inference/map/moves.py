@@ -1,7 +1,6 @@
 """Large moves, each found by a minimum cut: alpha-expansion and alpha-beta swap (Boykov, Veksler and Zabih, 2001)."""
 
 import math
-import time
 from collections.abc import Callable, Sequence
 from itertools import combinations
 from typing import Any
@@ -11,13 +10,15 @@ import numpy as np
 from ...core.packing import Packed
 from ...core.results import Assignment
 from ...kernels.arrays import Floats, Offsets
+from ...kernels.jit import clock
 from ...kernels.moves import energy_change, unfit_labels
 from ...kernels.pairwise import ROUNDING, Pairwise
 from ..observing import observe
+from ..options import check_counts
 from ..progress import Progress
 from .cuts import NO_SHIFTS, MinimumCut
 from .pairwise import ANY_MODEL, edge_table, energy_of, factor_of, read_pairwise, refusal
-from .starting import check_count, local_answer, penalty, starting_labels
+from .starting import local_answer, penalty, starting_labels
 
 _FLOW_MEMORY = 2**29  # the most bytes to spend on remembering flows
 
@@ -61,7 +62,7 @@ def alpha_beta_swap(
 
 
 def _make_moves(model: Any, evidence: Any, initial: Any, max_iterations: int, expanding: bool) -> Assignment:
-    check_count("max_iterations", max_iterations)
+    check_counts(max_iterations=max_iterations)
     packed, observed = observe(model, evidence)
     solver = "alpha_expansion" if expanding else "alpha_beta_swap"
     g = read_pairwise(packed, observed, solver)
@@ -116,9 +117,11 @@ class MoveSearch:
     def expansions(self, max_iterations: int) -> bool:
         """Expand each label in turn, until none helps. Return whether that point was reached."""
         edges = len(self.g.form)
-        flows = np.zeros((min(self._most, _FLOW_MEMORY // (8 * edges + 1)), edges))
+        flows = np.empty((min(self._most, _FLOW_MEMORY // (8 * edges + 1)), edges))
 
         def expand(alpha: int) -> float:
+            if len(self.gains) == 1 and alpha < len(flows):
+                flows[alpha] = 0  # np.zeros would fault twice on each page: to read, then to write
             go = self._relabelled(np.full_like(self.labels, alpha), alpha)
             return self._move(self.labels, go, flows[alpha] if alpha < len(flows) else NO_SHIFTS)
 
@@ -150,7 +153,7 @@ class MoveSearch:
             while untried and len(self.gains) < max_iterations:
                 self.gains.append(0.0)
                 for move in moves:
-                    if not untried or time.monotonic() > self.deadline:
+                    if not untried or clock() > self.deadline:
                         return not untried
                     gain = attempt(move)
                     self.gains[-1] += gain
@@ -161,7 +164,7 @@ class MoveSearch:
     def _move(self, stay: Offsets, go: Offsets, shifts: Floats) -> float:
         """Make the best choice between `stay` and `go`, if that lowers the energy. Return by how much."""
         self.cut.pose(stay, go, shifts)
-        new = np.where(self.cut.solve(self._noise), go, stay)
+        new = np.where(self.cut.solve(self._noise, lopsided=True), go, stay)
         if len(shifts):
             shifts -= self.cut.net.capacity[1::2]  # p = (C - A) - the capacity that is left
         change, size = energy_change.prepare(5 * len(new))(self.g, self.labels, new)
@@ -180,9 +183,7 @@ def _with_finite_edges(g: Pairwise) -> Pairwise:
     hard_entries, hard_edges = np.isinf(g.tables), np.isinf(g.weight)
     if not (hard_entries.any() or hard_edges.any()):
         return g
-    largest = 2 * abs(g.tables[~hard_entries]).max(initial=0)
-    unary = np.maximum.reduceat(abs(np.where(g.log_unary > -np.inf, g.log_unary, 0)), g.state_start[:-1])
-    large = penalty(2 * unary.sum() + largest * abs(g.weight[~hard_edges]).sum())
+    large = penalty(g.log_unary, len(g.start), g.tables, abs(g.weight[~hard_edges]).sum())
     return g._replace(
         tables=np.where(hard_entries, large, g.tables), weight=np.where(hard_edges, large, g.weight)
     )

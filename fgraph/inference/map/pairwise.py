@@ -8,12 +8,12 @@ import numpy as np
 from ...core.errors import ModelError, TooLargeError
 from ...core.evidence import Evidence
 from ...core.packing import Packed
-from ...core.potentials import Block, log
+from ...core.potentials import Block
 from ...core.smoothness import Smoothness
 from ...core.text import listing
 from ...kernels.arrays import Floats, Ints, Offsets, starts
 from ...kernels.pairwise import Pairwise, list_arcs, total_energy
-from ..approximate.rules import unary_logs
+from .starting import unary_terms
 
 ANY_MODEL = "trws or most_probable, which take any model"
 
@@ -54,7 +54,7 @@ def read_pairwise(packed: Packed, evidence: Evidence, solver: str) -> Pairwise:
         form[low:high] = first if len(forms.tables) == 1 else np.arange(first, first + high - low)
     start = np.zeros(variables + 2, np.uint32)
     list_arcs.prepare(4 * edges + variables)(head, start, arcs)
-    log_unary, log_constant = _log_unary(packed, evidence)
+    log_unary, log_constant = unary_terms(packed, evidence)
     tables = _flatten(kept, solver)
     return Pairwise(
         packed.state_start, log_unary, head, start[:-1], arcs, weight, form, *tables, -log_constant
@@ -85,21 +85,6 @@ def _flatten(kept: list[_Forms], solver: str) -> tuple[Offsets, Offsets, Offsets
         raise TooLargeError(f"{solver} takes tables of fewer than 2^32 entries in all")
     tables = np.concatenate([np.empty(0), *(forms.tables for forms in kept)], None)
     return first[:-1].astype(np.uint32), columns, power, tables
-
-
-def _log_unary(packed: Packed, evidence: Evidence) -> tuple[Floats, float]:
-    small = [block for block in packed.blocks if len(block.shape) < 2]
-    if len(small) == 1 and _covers_in_order(small[0], len(packed.cards)):
-        # An image's data term is the largest array of all, and is used where it lies.
-        logs, constant = small[0].potential.table(small[0].shape).logs().reshape(-1), 0.0
-    else:
-        logs, constant = unary_logs(packed)
-    return logs + log(evidence.weights) if evidence.given else logs, constant
-
-
-def _covers_in_order(block: Block, variables: int) -> bool:
-    numbers = block.scopes.reshape(-1)
-    return len(numbers) == variables == block.potential.table_count() and (numbers[1:] > numbers[:-1]).all()
 
 
 def energy_of(g: Pairwise, labels: Offsets) -> float:

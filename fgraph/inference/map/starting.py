@@ -1,8 +1,8 @@
-"""Where a local search begins, and how it reports where it ended."""
+"""What the searches share: where they begin, how they treat hard constraints, and how they report."""
 
 import math
 import warnings
-from numbers import Integral
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,13 +10,31 @@ import numpy as np
 from ...core.errors import ConvergenceWarning, OptionError
 from ...core.evidence import Evidence, read_assignment
 from ...core.packing import Packed
+from ...core.potentials import Table, log
 from ...core.results import Assignment
-from ...kernels.arrays import Floats, Ints
+from ...kernels.arrays import Floats, Ints, spans
+from ...kernels.neighbourhoods import log_terms
+from ...kernels.tables import Tables
+from ..approximate.rules import unary_logs
+from ..approximate.sites import best_states
+from ..exact.problem import table_sizes
 
 
-def check_count(name: str, count: Any) -> None:
-    if not isinstance(count, Integral) or count < 1:
-        raise OptionError(f"{name} must be a whole number from 1 up, not {count!r}")
+def unary_terms(packed: Packed, evidence: Evidence) -> tuple[Floats, float]:
+    """Return each state's log weight from its own factors and the evidence, and that of the constant factors."""
+    small = [block for block in packed.blocks if len(block.shape) < 2]
+    if len(small) == 1 and _covers_in_order(
+        small[0].scopes.ravel(), small[0].potential.table_count(), packed
+    ):
+        # An image's data term is the largest array of all, and is used where it lies.
+        logs, constant = small[0].potential.table(small[0].shape).logs().reshape(-1), 0.0
+    else:
+        logs, constant = unary_logs(packed)
+    return logs + log(evidence.weights) if evidence.given else logs, constant
+
+
+def _covers_in_order(variables: Ints, tables: int, packed: Packed) -> bool:
+    return len(variables) == tables == len(packed.cards) and bool((variables[1:] > variables[:-1]).all())
 
 
 def starting_labels(packed: Packed, evidence: Evidence, log_unary: Floats, initial: Any) -> Ints:
@@ -25,10 +43,9 @@ def starting_labels(packed: Packed, evidence: Evidence, log_unary: Floats, initi
     if len(first) and packed.cards.min() == packed.cards.max():
         labels = log_unary.reshape(len(first), -1).argmax(axis=1)
     else:
-        ranked = np.lexsort((-log_unary, np.repeat(first, packed.cards)))
-        labels = ranked[first] - first
+        labels = best_states(packed.state_start, log_unary)
     if (stuck := log_unary[first + labels] == -np.inf).any():
-        raise evidence.impossible(f" (no state of {packed.variables.name(stuck.argmax())!r} is possible)")
+        raise no_possible_state(packed, evidence, int(stuck.argmax()))
     if initial is None:
         return labels
     if not hasattr(initial, "items"):
@@ -38,18 +55,71 @@ def starting_labels(packed: Packed, evidence: Evidence, log_unary: Floats, initi
     return np.where(log_unary[first + given] > -np.inf, given, labels)
 
 
-def local_answer(packed: Packed, evidence: Evidence, labels: Any, energy: float, **facts: Any) -> Assignment:
-    """Return the result of an approximate search, with a warning if it breaks a hard constraint."""
+def no_possible_state(packed: Packed, evidence: Evidence, variable: int) -> Exception:
+    return evidence.impossible(f" (no state of {packed.variables.name(variable)!r} is possible)")
+
+
+def largest_finite(values: Floats) -> float:
+    return float(abs(values).max(initial=0, where=np.isfinite(values)))
+
+
+def penalty(unary: Floats, variables: int, entries: Floats, weight: float) -> float:
+    """Return an energy that can stand in for infinity: more than all the finite terms can differ by together.
+
+    `weight` is the total that multiplies the table `entries`. A search that starts by breaking hard constraints
+    can then tell that breaking fewer is better.
+    """
+    return min(4 * (largest_finite(unary) * variables + largest_finite(entries) * weight) + 1, 1e290)
+
+
+def as_energies(tables: Tables) -> Tables:
+    """Return the tables with energies for values. Those that were shared still are."""
+    values, plain = -tables.values, np.flatnonzero(~tables.is_log)
+    first, which = np.unique(tables.first[plain], return_index=True)
+    entries = spans(first, table_sizes(tables)[plain[which]])
+    values[entries] = -log(tables.values[entries])
+    return tables._replace(values=values, is_log=np.ones(len(tables.first), bool))
+
+
+def terms_at(tables: Tables, labels: Ints) -> Floats:
+    """Return each factor's log weight."""
+    terms = np.empty(len(tables.first))
+    log_terms.prepare(len(terms) + len(tables.scope))(tables, labels, terms)
+    return terms
+
+
+def energy_function(packed: Packed, evidence: Evidence) -> Callable[[Any], float]:
+    """Return a function from labels to their energy. Labels beyond the model's own variables are ignored."""
+    # A model read from a file has a block for each factor, and to ask each in turn would be slow.
+    by_tables = len(packed.blocks) > 100 and all(type(block.potential) is Table for block in packed.blocks)
+
+    def energy(labels: Any) -> float:
+        labels = labels[: len(packed.cards)].astype(np.int64)
+        log_weight = terms_at(packed.tables, labels).sum() if by_tables else packed.log_weight(labels)
+        return 0.0 - float(log_weight) - evidence.log_weight(packed, labels)
+
+    return energy
+
+
+def meets_bound(energy: float, bound: float) -> bool:
+    """Return whether the two differ by no more than rounding, which proves that the energy is the lowest."""
+    return energy < math.inf and energy - bound <= 1e-12 * abs(energy)
+
+
+def local_answer(
+    packed: Packed,
+    evidence: Evidence,
+    labels: Any,
+    energy: float,
+    method: str,
+    bound: float = -math.inf,
+    **facts: Any,
+) -> Assignment:
+    """Return the result of a search that has this lower bound. Warn if it breaks a hard constraint."""
     if energy == math.inf:
         facts["converged"] = False
-        message = f"{facts['method']} found no assignment with a weight above zero; try most_probable"
-        warnings.warn(message, ConvergenceWarning, stacklevel=4)
-    return Assignment(packed, evidence, labels.astype(np.int64), -energy, **{"exact": False} | facts)
-
-
-def penalty(spread: float) -> float:
-    """Return the energy that stands in for infinity, given how much all the finite terms can vary.
-
-    A search that starts by breaking hard constraints can then tell that breaking fewer is better.
-    """
-    return min(2 * spread + 1, 1e290)
+        message = f"{method} found no assignment with a weight above zero; try most_probable"
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+    exact = meets_bound(energy, bound)
+    facts |= {"method": method, "exact": exact, "_bound": 0.0 - (energy if exact else bound)}
+    return Assignment(packed, evidence, labels.astype(np.int64), 0.0 - energy, **facts)

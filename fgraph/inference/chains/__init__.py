@@ -1,0 +1,1 @@
+"""Inference on chains, over plain arrays. The sequence models supply the scores and the names."""

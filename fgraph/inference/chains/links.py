@@ -1,0 +1,69 @@
+"""The part of a chain that joins its positions, in each form that the kernels read."""
+
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...kernels.arrays import Floats
+from ...kernels.chains import exponentiate, in_lanes, lane_rows
+from ...kernels.lanes import LANES
+
+
+class Weights(NamedTuple):
+    """exp(logs - shifts), where each row's shift makes its largest weight 1."""
+
+    values: Floats
+    shifts: Floats
+    least: float  # the log of the smallest weight that is not a true zero
+
+
+def as_weights(logs: Floats) -> Weights:
+    """Exponentiate rows of log weights, once for all the steps that will use them."""
+    memory, shifts = lane_rows(logs.size // LANES + 1), np.empty(len(logs))
+    memory[-1] = 0.0
+    values = memory.reshape(-1)[: logs.size].reshape(logs.shape)
+    return Weights(values, shifts, exponentiate.prepare(2 * logs.size)(logs, shifts, values, memory))
+
+
+class Links:
+    """Log weights for the first state, for each step and for the last state.
+
+    `edges` is [K, K], or [T, K, K] where table t leads into position t. A model keeps its `Links`, so that
+    short sequences do not each pay for laying the tables out.
+    """
+
+    def __init__(self, edges: Floats, start: Any = 0.0, stop: Any = 0.0) -> None:
+        self.states, self.per_step = edges.shape[-1], int(edges.ndim == 3)
+        self.edges = edges if self.per_step else edges[None]
+        self.ends = np.empty((2, self.states))
+        self.ends[0], self.ends[1] = start, stop
+
+    def into(self, positions: Any) -> Any:
+        """Return the number of the table that leads into each position."""
+        return positions * self.per_step
+
+    @cached_property
+    def arriving(self) -> Floats:
+        """The tables transposed, so that a row holds the ways into one state."""
+        return self.edges.transpose(0, 2, 1).copy()
+
+    @cached_property
+    def forward_logs(self) -> Floats:
+        return in_lanes(self.edges)
+
+    @cached_property
+    def backward_logs(self) -> Floats:
+        return in_lanes(self.edges.transpose(0, 2, 1))
+
+    @cached_property
+    def forward_weights(self) -> Weights:
+        return as_weights(self.forward_logs.reshape(1, -1))
+
+    @cached_property
+    def backward_weights(self) -> Weights:
+        return as_weights(self.backward_logs.reshape(1, -1))
+
+    @cached_property
+    def end_weights(self) -> Weights:
+        return as_weights(self.ends)

@@ -1,0 +1,1 @@
+"""Trainers. Each sees an objective, and never a model class."""

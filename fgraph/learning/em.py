@@ -1,0 +1,65 @@
+"""Expectation-maximisation, for any model that can take the two steps."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from ..inference.progress import Progress
+from .training import STILL_IMPROVING, Training, check_amount, check_count
+
+M = TypeVar("M")
+
+
+class Expectation(NamedTuple):
+    """What an E step finds. EM never lowers log_likelihood + log_prior."""
+
+    log_likelihood: float
+    log_prior: float
+    statistics: Any
+
+
+def expectation_maximization(
+    starts: Iterable[M],
+    expect: Callable[[M, bool], Expectation],
+    maximize: Callable[[M, Any], M],
+    *,
+    size: int,
+    max_iterations: int,
+    tolerance: float,
+    method: str = "EM",
+) -> tuple[M, Training]:
+    """Climb from each starting model, and return the best result with the history of its log-likelihood.
+
+    `expect(model, needed)` may leave out the statistics if they are not needed. A climb ends when a step
+    gains less than `tolerance` for each of the `size` observations; with 0 it never ends early.
+
+    A coin showed 3 heads and 1 tail, and 4 more tosses were not seen:
+
+    >>> def expect(p, needed):
+    ...     return Expectation(3 * math.log(p) + math.log(1 - p), 0.0, 3 + 4 * p)
+    >>> p, training = expectation_maximization(
+    ...     [0.1], expect, lambda p, heads: heads / 8, size=4, max_iterations=50, tolerance=1e-12
+    ... )
+    >>> round(p, 4), training.converged
+    (0.75, True)
+    """
+    check_count("max_iterations", max_iterations)
+    least_gain = check_amount("tolerance", tolerance) * size
+
+    def climb(model: M) -> tuple[float, M, Training]:
+        found = expect(model, max_iterations > 0)
+        history, objective, gain = [found.log_likelihood], found.log_likelihood + found.log_prior, np.inf
+        with Progress(method, max_iterations) as progress:
+            while len(history) <= max_iterations and not (tolerance and gain <= least_gain):
+                model = maximize(model, found.statistics)
+                found = expect(model, len(history) < max_iterations)
+                history.append(found.log_likelihood)
+                before, objective = objective, found.log_likelihood + found.log_prior
+                gain = abs(objective - before)
+                progress.advance(1)
+        converged = bool(gain <= least_gain)
+        reason = "a step gained less than the tolerance" if converged else STILL_IMPROVING
+        return objective, model, Training(method, np.array(history), converged, reason)
+
+    return max(map(climb, starts), key=lambda result: result[0])[1:]

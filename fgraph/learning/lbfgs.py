@@ -1,0 +1,144 @@
+"""L-BFGS (Nocedal, 1980), and for an L1 penalty its orthant-wise form, OWL-QN (Andrew and Gao, 2007)."""
+
+import math
+from collections import deque
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.errors import ModelError
+from ..inference.progress import Progress
+from ..kernels import vectors
+from ..kernels.arrays import Floats
+from .training import STILL_IMPROVING, Training, check_amount, check_count
+
+Objective = Callable[[Floats], tuple[float, Floats]]  # weights -> (loss, a new array with its gradient)
+
+_PATIENCE = 10  # iterations over which progress is judged, since a single step may be short by chance
+_SUFFICIENT = 1e-4  # Armijo's share of the decrease that the slope promises
+_ROUNDING = 1e-13
+
+
+class _Point(NamedTuple):
+    weights: Floats
+    loss: float  # with both penalties
+    gradient: Floats  # of the smooth part, which is all but the L1 penalty
+
+
+class _Change(NamedTuple):
+    """One step s, the change y that it made to the gradient, and s . y."""
+
+    s: Floats
+    y: Floats
+    curvature: float
+
+
+def lbfgs(
+    objective: Objective,
+    start: Floats,
+    *,
+    l1: float = 0.0,
+    l2: float = 0.0,
+    max_iterations: int = 1000,
+    tolerance: float = 1e-6,
+    memory: int = 6,
+) -> tuple[Floats, Training]:
+    """Minimise objective(w) + l1 sum |w| + l2 sum w^2. Return the weights and the record of the fit.
+
+    It has converged when ten iterations lower the loss by less than `tolerance` times its size, or when no
+    step can lower it beyond rounding. With tolerance=0, only the second ends it early.
+
+    >>> target = np.array([3.0, 0.2])
+    >>> weights, training = lbfgs(lambda w: (((w - target) ** 2).sum(), 2 * (w - target)), np.zeros(2), l1=1)
+    >>> weights.round(6), training.converged
+    (array([2.5, 0. ]), True)
+    """
+    l1, l2, tolerance = check_amount("l1", l1), check_amount("l2", l2), check_amount("tolerance", tolerance)
+    check_count("max_iterations", max_iterations)
+
+    def evaluate(weights: Floats) -> _Point:
+        loss, gradient = objective(weights)
+        _add(gradient, 2 * l2, weights)
+        penalty = l2 * _dot(weights, weights) + (l1 and l1 * abs(weights).sum())
+        return _Point(weights, float(loss + penalty), gradient)
+
+    here = evaluate(np.array(start, float))
+    if not math.isfinite(here.loss + _dot(here.gradient, here.gradient)):
+        raise ModelError("the loss or its gradient is not finite at the starting weights")
+    changes: deque[_Change] = deque(maxlen=check_count("memory", memory, 1))
+    history, converged, reason = [here.loss], False, STILL_IMPROVING
+    with Progress("L-BFGS", max_iterations) as progress:
+        while len(history) <= max_iterations and not converged:
+            slope = _pseudo_gradient(here, l1) if l1 else here.gradient
+            there = _line_search(evaluate, here, slope, _direction(slope, changes), orthant=l1 > 0)
+            if there is None and changes:
+                changes.clear()  # the remembered curvature may mislead, so try straight downhill
+            elif there is None:
+                converged = _dot(slope, slope) <= 1e-8 * max(1.0, abs(here.loss)) ** 2
+                reason = "no step lowers the loss" + (
+                    "" if converged else ", though its gradient is not zero"
+                )
+                break
+            else:
+                s, y = there.weights - here.weights, there.gradient - here.gradient
+                if (curvature := _dot(s, y)) > 0 and _dot(y, y) > 0:
+                    changes.append(_Change(s, y, curvature))
+                here = there
+                history.append(here.loss)
+                progress.advance(1)
+                recent = history[-_PATIENCE - 1] - here.loss if len(history) > _PATIENCE else math.inf
+                if recent < tolerance * max(1.0, abs(here.loss)):
+                    converged, reason = True, "the loss fell by less than the tolerance"
+    return here.weights, Training("OWL-QN" if l1 else "L-BFGS", np.array(history), converged, reason)
+
+
+def _direction(slope: Floats, changes: deque[_Change]) -> Floats:
+    """The two-loop recursion: minus the gradient, times the inverse Hessian that recent changes suggest."""
+    direction, shares = -slope, []
+    for s, y, curvature in reversed(changes):
+        shares.append(_dot(s, direction) / curvature)
+        _add(direction, -shares[-1], y)
+    if changes:
+        direction *= changes[-1].curvature / _dot(changes[-1].y, changes[-1].y)
+    else:
+        direction /= math.sqrt(_dot(slope, slope)) or 1.0
+    for s, y, curvature in changes:
+        _add(direction, shares.pop() - _dot(y, direction) / curvature, s)
+    return direction
+
+
+def _pseudo_gradient(point: _Point, l1: float) -> Floats:
+    """The slope with the L1 penalty. A weight at zero stays there unless its gradient outweighs the penalty."""
+    weights, _, gradient = point
+    return gradient + np.where(weights == 0, -gradient.clip(-l1, l1), np.copysign(l1, weights))
+
+
+def _line_search(
+    evaluate: Callable[[Floats], _Point], here: _Point, slope: Floats, direction: Floats, orthant: bool
+) -> _Point | None:
+    """Shorten the step until the loss falls enough. With `orthant`, a weight that would cross zero stops there."""
+    if orthant:
+        direction *= direction * slope < 0
+    step, descent = 1.0, _dot(slope, direction)
+    while -step * descent > _ROUNDING * max(1.0, abs(here.loss)):
+        weights = here.weights.copy()
+        _add(weights, step, direction)
+        if orthant:
+            weights[weights * here.weights < 0] = 0.0
+        promised = _dot(slope, weights - here.weights) if orthant else step * descent
+        there = evaluate(weights)
+        if there.loss < here.loss + _SUFFICIENT * promised:
+            return there
+        # Go to the bottom of the parabola that fits what is known, within safe limits.
+        excess = there.loss - here.loss - promised
+        step *= min(max(-promised / (2 * excess), 0.1), 0.5) if 0 < excess < math.inf else 0.1
+    return None
+
+
+def _dot(a: Floats, b: Floats) -> float:
+    return float(vectors.inner.prepare(len(a))(a, b))
+
+
+def _add(target: Floats, factor: float, source: Floats) -> None:
+    vectors.add_multiple.prepare(len(target))(target, factor, source)

@@ -1,0 +1,60 @@
+"""The record of a fit, and the checks that all trainers share."""
+
+import math
+import warnings
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+from ..core.errors import ConvergenceWarning, OptionError
+from ..kernels.arrays import Floats
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Training:
+    """How a fit went. `history` has the objective at the start and after each iteration.
+
+    EM raises a log-likelihood, and L-BFGS lowers a loss. `reason` says why it stopped.
+
+    >>> fitted = fg.examples.umbrella().fit([[1, 1, 0, 1, 1]], max_iterations=2, tolerance=0)
+    >>> fitted.training.history.round(2), fitted.training.converged
+    (array([-3.37, -2.46, -2.38]), False)
+    """
+
+    method: str
+    history: Floats
+    converged: bool
+    reason: str
+
+    @property
+    def iterations(self) -> int:
+        """The number of steps taken."""
+        return len(self.history) - 1
+
+    def warn_if_unsettled(self, tolerance: float) -> None:
+        """Warn the caller of `fit`, unless tolerance=0 asked for a fixed number of iterations."""
+        if tolerance and not self.converged:
+            message = f"{self.method} did not converge in {self.iterations} iterations: {self.reason}"
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+
+    def __repr__(self) -> str:
+        state = "converged" if self.converged else "NOT converged"
+        change = f"from {self.history[0]:.8g} to {self.history[-1]:.8g}"
+        return f"<Training: {self.method}, {state} after {self.iterations} iterations, {change}>"
+
+
+STILL_IMPROVING = "it was still improving at max_iterations"
+
+
+def check_count(name: str, value: Any, least: int = 0) -> int:
+    """Return an option that must be a whole number."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise OptionError(f"{name} must be a whole number from {least} up, not {value!r}")
+    return int(value)
+
+
+def check_amount(name: str, value: Any) -> float:
+    """Return an option that must be finite and not negative."""
+    if not (isinstance(value, Real) and 0 <= float(value) < math.inf):
+        raise OptionError(f"{name} must be a finite number from 0 up, not {value!r}")
+    return float(value)

@@ -21,21 +21,39 @@ from .networks import (
     student,
     wet_grass,
 )
+from .sequences import CASINO_ROLLS as CASINO_ROLLS
+from .sequences import ICE_CREAM_DIARY as ICE_CREAM_DIARY
+from .sequences import (
+    boxes_and_balls,
+    dishonest_casino,
+    healthy_or_fever,
+    ice_cream,
+    li_hang_crf,
+    li_hang_matrices,
+    umbrella,
+)
 
 __all__ = [
     "asia",
+    "boxes_and_balls",
     "burglar_radio",
     "burglary",
     "clouseau",
+    "dishonest_casino",
     "extended_student",
     "fuel_gauge",
     "hamming_code",
+    "healthy_or_fever",
+    "ice_cream",
     "ising_torus",
     "joint_and_marginal_maxima",
+    "li_hang_crf",
+    "li_hang_matrices",
     "map_and_marginal_map",
     "misconception",
     "moussouris",
     "sprinkler",
     "student",
+    "umbrella",
     "wet_grass",
 ]

@@ -169,8 +169,10 @@ class Scene:
         return {node.key: i for i, node in enumerate(self.nodes)}
 
     @cached_property
-    def _edge_numbers(self) -> dict[frozenset[Key], int]:
-        return {frozenset((edge.source, edge.target)): i for i, edge in enumerate(self.edges)}
+    def _edge_numbers(self) -> dict[tuple[Key, Key], int]:
+        """An edge is found from either end, unless another runs the other way, as in a state diagram."""
+        own = {(edge.source, edge.target): i for i, edge in enumerate(self.edges)}
+        return {(target, source): i for (source, target), i in own.items()} | own
 
     @property
     def positions(self) -> dict[Key, Point]:
@@ -183,7 +185,7 @@ class Scene:
 
     def edge(self, one: Key, other: Key) -> Edge:
         """Return the edge between two nodes, given in either order."""
-        return self.edges[self._edge_numbers[frozenset((one, other))]]
+        return self.edges[self._edge_numbers[one, other]]
 
     def node_id(self, key: Key, prefix: str = "fg") -> str:
         """Return the id of a node in SVG. Ids are numbered, so no name can break them."""
@@ -191,4 +193,4 @@ class Scene:
 
     def edge_id(self, one: Key, other: Key, prefix: str = "fg") -> str:
         """Return the id in SVG of the edge between two nodes, given in either order."""
-        return f"{prefix}-e{self._edge_numbers[frozenset((one, other))]}"
+        return f"{prefix}-e{self._edge_numbers[one, other]}"

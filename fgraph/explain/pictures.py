@@ -39,6 +39,9 @@ def draw(
     - `factor_names`: True or False. By default, factors that are only numbered show it if there are few.
     - `normalize`: scale each message to sum to 1.
 
+    A `MarkovChain` or an `HMM` is drawn as a state diagram. A `LinearChain`, its trace, or an `HMM` with its
+    readings in the place of `evidence` is drawn as a trellis. These take no options.
+
     A picture of more than 500 nodes or 1,000 edges is refused with `TooLargeError`.
 
     >>> asia = fg.examples.asia()

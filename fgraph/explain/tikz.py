@@ -74,7 +74,7 @@ def _edge(edge: Edge, scene: Scene) -> str:
     options = "link" + ", -latex" * edge.directed + ", dashed, draw=fgorange" * edge.dashed
     ends = [scene.node(edge.source), scene.node(edge.target)]
     # An edge between named nodes follows them when they are moved, but TikZ ignores rounded corners.
-    is_plain = all(node.is_circle or not node.radius for node in ends)
+    is_plain = edge.source != edge.target and all(node.is_circle or not node.radius for node in ends)
     (x0, y0), (x1, y1) = ((node.x, node.y) for node in ends)
     if is_plain and all(abs((x - x0) * (y1 - y0) - (y - y0) * (x1 - x0)) < 1 for x, y in edge.route):
         stops = [f"({scene.node_id(node.key, '')[1:]})" for node in ends]

@@ -17,6 +17,7 @@ from ..inference.exact.junction_tree import JunctionTree
 from ..models.bayesian import BayesianNetwork
 from ..models.markov import MarkovNetwork
 from . import overlays
+from .chains import DRAWN, chain_scene
 from .layout import MAX_NODES, UNPLACED, check_size
 from .parts import Scene
 from .scene import (
@@ -56,6 +57,8 @@ def scene_of(thing: Any, evidence: Any = None, **options: Unpack[PictureOptions]
         raise OptionError(
             f"a picture has no option {unknown[0]!r}; it has {listing(PictureOptions.__annotations__)}"
         )
+    if isinstance(thing, DRAWN):
+        return chain_scene(thing, evidence, options)
     if hasattr(thing, "is_directed"):
         return _networkx_scene(thing, evidence, options)
     packed = _packed(thing)

@@ -28,5 +28,5 @@ def _run(options: argparse.Namespace) -> str:
     if options.name:
         return _description(options.name)
     rows = [[name, _description(name).partition("\n")[0]] for name in fg.examples.__all__]
-    note = "Any of these can be the MODEL of another command, as in: fgraph infer asia -e D=1"
+    note = "A network or a graph can be the MODEL of another command, as in: fgraph infer asia -e D=1"
     return Grid(["example", "description"], rows, note=note).text()

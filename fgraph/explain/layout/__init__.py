@@ -60,7 +60,7 @@ def arrange(
     if layout not in LAYOUTS:
         raise OptionError(f"there is no layout {layout!r}; the layouts are {listing(LAYOUTS)}")
     if not nodes:
-        return _framed([], [], caption)
+        return framed([], [], caption)
     number = {node.key: i for i, node in enumerate(nodes)}
     pairs = [(number[edge.source], number[edge.target]) for edge in edges]
     labels = {pair: np.array(edge.label_size) for pair, edge in zip(pairs, edges) if edge.notes}
@@ -71,7 +71,7 @@ def arrange(
         found = Layout(_at_positions(graph, _read_positions(positions, number)))
     else:
         found = choose_layout(graph, nodes, layout, directed, [number[key] for key in roots])
-    return _framed(*_connect(nodes, edges, graph, found), caption)
+    return framed(*_connect(nodes, edges, graph, found), caption)
 
 
 def _read_positions(positions: Mapping[Key, Any], number: dict[Key, int]) -> Places:
@@ -125,7 +125,7 @@ def _connect(
     )
 
 
-def _framed(nodes: list[Node], edges: list[Edge], caption: str) -> Scene:
+def framed(nodes: list[Node], edges: list[Edge], caption: str) -> Scene:
     """Move the picture so that it starts at (0, 0), with a margin and room for the caption."""
     boxes = [(node.x, node.y, node.width, node.height) for node in nodes] or [(0.0, 0.0, 0.0, 0.0)]
     boxes += [(*edge.label_at, *edge.label_size) for edge in edges if edge.notes]

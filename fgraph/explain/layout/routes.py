@@ -55,7 +55,7 @@ def route(boxes: Boxes, ends: tuple[int, int], way: Floats | None) -> Floats:
     path = next((path for path in _candidates(boxes, ends, way) if not boxes.block(path, ends)), None)
     if path is None:
         path = _smoothed(boxes, ends, _shortest_way(boxes, ends))
-    return _trim(boxes, _trim(boxes, path, ends[0])[::-1], ends[1])[::-1]
+    return trim(boxes, trim(boxes, path, ends[0])[::-1], ends[1])[::-1]
 
 
 def _candidates(boxes: Boxes, ends: tuple[int, int], way: Floats | None) -> Iterator[Floats]:
@@ -128,7 +128,7 @@ def _shortest_way(boxes: Boxes, ends: tuple[int, int]) -> Floats:
     return points[:2]
 
 
-def _trim(boxes: Boxes, path: Floats, node: int) -> Floats:
+def trim(boxes: Boxes, path: Floats, node: int) -> Floats:
     """Cut off the start of a path, where it is inside its node."""
     first_out = int((boxes.depth(path, [node])[:, 0] < 0).argmax())
     inside, outside = path[first_out - 1], path[first_out]

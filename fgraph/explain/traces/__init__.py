@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from ...core.errors import OptionError
 from ...core.text import listing
 from ...core.traces import EliminationTrace, JunctionTreeTrace, LoopyTrace, MessageTrace, Trace
+from ...inference.chains.results import TrellisTrace
 from .as_html import in_frame, write_html
 from .as_latex import write_latex
 from .as_text import write_text
@@ -20,6 +21,7 @@ from .junction_tree import junction_tree_lesson
 from .loopy import loopy_lesson
 from .messages import message_lesson
 from .steps import Lesson, View
+from .trellis import trellis_lesson
 
 __all__ = ["trace_html", "trace_in_notebook", "trace_latex", "trace_text"]
 
@@ -28,6 +30,7 @@ LESSONS: dict[type, Callable[[Any, View], Lesson]] = {
     EliminationTrace: elimination_lesson,
     JunctionTreeTrace: junction_tree_lesson,
     LoopyTrace: loopy_lesson,
+    TrellisTrace: trellis_lesson,
 }
 
 

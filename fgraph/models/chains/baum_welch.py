@@ -1,0 +1,96 @@
+"""Baum-Welch: EM for an HMM. Forward-backward gives expected counts, and those are normalised."""
+
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ...core.errors import EvidenceError, OptionError
+from ...core.text import listing
+from ...core.variables import States
+from ...inference.chains.batch import Batch
+from ...kernels.arrays import Floats, Offsets
+from ...learning.em import Expectation
+from ...learning.training import check_amount
+from .names import Numbering, Sequences, as_sequence, check_same_lengths, many_sequences
+from .tables import estimate_rows, log_prior, random_rows
+
+if TYPE_CHECKING:
+    from .hmm import HMM
+
+
+class BaumWelch:
+    """The two steps, on one set of sequences. Where every state is known, the first M step is plain counting."""
+
+    def __init__(self, hmm: "HMM", readings: Sequences, pseudocount: float, frozen: Collection[str]) -> None:
+        self.x, self.first, self.states = hmm.emission.encode(readings), readings.first, hmm.states
+        if not len(self.x):
+            raise EvidenceError("there are no readings to learn from")
+        self.pseudocount = check_amount("pseudocount", pseudocount)
+        self.frozen = {frozen} if isinstance(frozen, str) else set(frozen)
+        parts = ("start", "transition", "stop", "emission", *hmm.emission.parts)
+        if unknown := self.frozen - set(parts):
+            raise OptionError(f"cannot freeze {unknown.pop()!r}; the parts are {listing(parts)}")
+        self.known: Offsets | None = None
+
+    def observe(self, labels: Any, lengths: Any) -> None:
+        """Take the states that are known. None stands for an unknown one, or for a whole sequence of them."""
+        rows = as_sequence(labels, "the labels")
+        if lengths is None and len(rows) == len(self.first) - 1:
+            rows = [[None] * size if row is None else row for row, size in zip(rows, np.diff(self.first))]
+        given = many_sequences(rows, lengths, self.states)
+        check_same_lengths(self.first, given.first, "readings")
+        self.known = Numbering("state", self.states)(given.items, given.where, missing=True)
+
+    def expect(self, hmm: "HMM", needed: bool) -> Expectation:
+        """The E step: how often each start, move and emission is expected to have been used."""
+
+        def count(batch: Batch, x: np.ndarray) -> tuple[Any, ...]:
+            if not needed:
+                return (batch.log_z().sum(),)
+            log_z, gamma, xi = batch.posterior(pairs=True)
+            bounds = np.unique(batch.first)  # an empty sequence has no first or last state
+            moves = xi[0] if hmm.stop is None else np.column_stack([xi[0], gamma[bounds[1:] - 1].sum(axis=0)])
+            return log_z.sum(), gamma[bounds[:-1]].sum(axis=0), moves, hmm.emission.statistics(x, gamma)
+
+        log_likelihood, *counts = map(sum, zip(*hmm._map(self.x, self.first, count, self.known)))
+        prior = log_prior(hmm.start, self.pseudocount) + log_prior(hmm._moves, self.pseudocount)
+        return Expectation(float(log_likelihood), prior + hmm.emission.log_prior(self.pseudocount), counts)
+
+    def maximize(self, hmm: "HMM", counts: list[Floats]) -> "HMM":
+        """The M step: each row becomes its share of the expected counts."""
+        starts, moves, readings = counts
+        return self._unless_frozen(
+            hmm,
+            estimate_rows(starts, hmm.start, self.pseudocount),
+            estimate_rows(moves, hmm._moves, self.pseudocount),
+            hmm.emission.estimate(readings, self.pseudocount, self.frozen),
+        )
+
+    def randomized(self, hmm: "HMM", random: np.random.Generator) -> "HMM":
+        """Return another starting point, with the same zeros and the same frozen parts."""
+        start, moves = random_rows(hmm.start, random), random_rows(hmm._moves, random)
+        return self._unless_frozen(hmm, start, moves, hmm.emission.randomized(self.x, random, self.frozen))
+
+    def _unless_frozen(self, hmm: "HMM", start: Floats, moves: Floats, emission: Any) -> "HMM":
+        if "transition" in self.frozen:  # which leaves `stop` no freedom either
+            moves = hmm._moves
+        elif "stop" in self.frozen and hmm.stop is not None:
+            sums, room = moves[:, :-1].sum(axis=1, keepdims=True), 1 - hmm.stop[:, None]
+            onward = np.divide(moves[:, :-1] * room, sums, out=np.array(hmm.transition), where=sums > 0)
+            moves = np.column_stack([onward, hmm.stop])
+        start = hmm.start if "start" in self.frozen else start
+        return hmm._with(start, moves, hmm.emission if "emission" in self.frozen else emission)
+
+
+def flat_start(states: States, symbols: States, stop: bool) -> dict[str, Any]:
+    """Return the arguments of an HMM with uniform tables."""
+    k, m, ways = len(states), len(symbols), len(states) + bool(stop)
+    return {
+        "start": np.full(k, 1 / k),
+        "transition": np.full((k, k), 1 / ways),
+        "emission": np.full((k, m), 1 / m),
+        "stop": np.full(k, 1 / ways) if stop else None,
+        "states": states,
+        "symbols": symbols,
+    }

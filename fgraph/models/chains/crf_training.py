@@ -1,0 +1,144 @@
+"""The objective of a linear-chain CRF: the sum over sequences of log Z(x) - score(x, y).
+
+Its gradient is each feature's expected count under the model, less its count in the data.
+"""
+
+from collections import defaultdict
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from ...core.errors import EvidenceError
+from ...inference.chains.batch import Batch, piece_size
+from ...inference.chains.links import Links
+from ...kernels.arrays import Flags, Floats, Ints, spans, starts
+from ...kernels.threads import parallel_map
+from .features import Tokens, describe_width, encode, in_groups
+from .names import Numbering, check_same_lengths, distinct, many_sequences
+from .weights import Layer, Weights, step_links
+
+
+class _Piece:
+    """Some of the training sequences. They number their own features, so that their weights fit in a cache."""
+
+    def __init__(self, tokens: Tokens, labels: Ints, k: int) -> None:
+        self.features, ids = np.unique(tokens.ids, return_inverse=True)
+        self.tokens, self.labels, self.k = tokens._replace(ids=ids.astype(np.uint32)), labels, k
+        self.steps = np.delete(np.arange(len(labels) + 1), tokens.first)  # the tokens that follow another
+        self.pairs = labels[self.steps - 1] * k + labels[self.steps]
+
+    def seen(self, on_edge: Flags) -> list[tuple[Ints, Ints]]:
+        """Return the (feature, label) and the (feature, pair of labels) that occur, as keys with their counts."""
+        features = self.features[self.tokens.ids].astype(np.int64)
+        token = np.repeat(np.arange(len(self.labels)), np.diff(self.tokens.start))
+        pair = np.full(len(self.labels), -1)
+        pair[self.steps] = self.pairs
+        state = ~on_edge[features]
+        edge = ~state & (pair[token] >= 0)
+        keys = (
+            features[state] * self.k + self.labels[token[state]],
+            features[edge] * self.k**2 + pair[token[edge]],
+        )
+        return [np.unique(each, return_counts=True) for each in keys]
+
+    def adopt(self, layers: list[Layer], offsets: Ints) -> None:
+        """Take the rows of the whole model's layers that these sequences use. `places` finds their weights."""
+        self.layers, places = [], []
+        for (start, slots, width), offset in zip(layers, offsets):
+            sizes = (start[self.features + 1] - start[self.features]).astype(np.int64)
+            entries = spans(start[self.features].astype(np.int64), sizes)
+            self.layers.append(Layer(starts(sizes).astype(np.uint32), slots[entries], width))
+            places.append(offset + entries)
+        self.places = np.concatenate(places)
+
+    def evaluate(self, weights: Floats, shared: Links) -> tuple[float, Floats, Floats]:
+        """Return the loss, and its gradient for the weights at `places` and for the transitions."""
+        (state, edge), own, every = self.layers, weights.take(self.places), np.arange(len(self.labels))
+        nodes, links = state.scores(self.tokens, own[: len(state.slots)]), shared
+        if len(edge.slots):
+            links = step_links(edge.scores(self.tokens, own[len(state.slots) :]), shared.edges[0])
+        log_z, by_node, by_pair = Batch(links, nodes, None, self.tokens.first).posterior(pairs=True)
+        taken = links.into(self.steps) * self.k**2 + self.pairs
+        loss = log_z.sum() - nodes[every, self.labels].sum() - links.edges.take(taken).sum()
+        by_pair = np.ascontiguousarray(by_pair).reshape(-1, self.k**2)
+        by_node[every, self.labels] -= 1.0
+        np.subtract.at(by_pair.reshape(-1), taken, 1.0)
+        gradient = state.gradient(self.tokens, by_node)
+        if len(edge.slots):
+            gradient = np.concatenate([gradient, edge.gradient(self.tokens, by_pair)])
+        return float(loss), gradient, by_pair.sum(axis=0)
+
+
+class ChainLikelihood:
+    """The objective, as a function of one vector: the state weights, the edge weights and the transitions."""
+
+    def __init__(
+        self, X: Any, y: Any, *, all_pairs: bool, transitions: str, min_count: int, edge_prefix: str | None
+    ) -> None:
+        self._read(X, y, edge_prefix is not None)
+        on_edge = np.zeros(len(self.names), bool)
+        if edge_prefix is not None:
+            on_edge[:] = [name.startswith(edge_prefix) for name in self.names]
+        k, seen = len(self.labels), parallel_map(lambda piece: piece.seen(on_edge), self.pieces)
+        self.layers = [
+            Layer.of(_chosen(found, width, min_count, all_pairs), len(self.names), width)
+            for found, width in zip(zip(*seen), (k, k * k))
+        ]
+        self.moves = np.arange(0 if transitions == "none" else k * k)
+        if transitions == "seen":
+            self.moves = np.unique(np.concatenate([piece.pairs for piece in self.pieces]))
+        self.offsets = starts([*(len(layer.slots) for layer in self.layers), len(self.moves)])
+        self.size = int(self.offsets[-1])
+        parallel_map(lambda piece: piece.adopt(self.layers, self.offsets), self.pieces)
+
+    def _read(self, X: Any, y: Any, per_step: bool) -> None:
+        given = many_sequences(y)
+        self.labels = distinct(given.items, "labels")
+        numbers = Numbering("label", self.labels)(given.items, given.where).astype(np.int64)
+        k, ids = len(self.labels), defaultdict[str, int](count().__next__)
+        groups = in_groups(X, piece_size(k, per_step))
+        parts = [encode(group, lambda names: map(ids.__getitem__, names), number) for number, group in groups]
+        lengths = [size for tokens in parts for size in np.diff(tokens.first).tolist()]
+        check_same_lengths(starts(lengths), given.first, "tokens")
+        parts = [tokens for tokens in parts if tokens.first[-1]]
+        if len(widths := {tokens.width for tokens in parts}) > 1:
+            raise EvidenceError(f"the tokens mix {' and '.join(sorted(map(describe_width, widths)))}")
+        self.names, self.width = list(ids), widths.pop()
+        bounds = starts([tokens.first[-1] for tokens in parts])
+        self.pieces = parallel_map(
+            lambda i: _Piece(parts[i], numbers[bounds[i] : bounds[i + 1]], k), range(len(parts))
+        )
+
+    def __call__(self, weights: Floats) -> tuple[float, Floats]:
+        links, gradient = Links(self._transitions(weights)), np.zeros(self.size)
+        losses, by_place, by_move = zip(
+            *parallel_map(lambda piece: piece.evaluate(weights, links), self.pieces)
+        )
+        for piece, part in zip(self.pieces, by_place):  # in a fixed order, whatever the threads did
+            np.add.at(gradient, piece.places, part)
+        gradient[self.offsets[2] :] = np.sum(by_move, axis=0)[self.moves]
+        return sum(losses), gradient
+
+    def _transitions(self, weights: Floats) -> Floats:
+        table = np.zeros((len(self.labels),) * 2)
+        table.flat[self.moves] = weights[self.offsets[2] :]
+        return table
+
+    def model(self, weights: Floats) -> Weights:
+        """Return the CRF that has these weights."""
+        parts = np.split(weights, self.offsets[1:-1])
+        entries = [(layer.features(), layer.slots, part) for layer, part in zip(self.layers, parts)]
+        return Weights.from_entries(self.labels, self.names, self.width, self._transitions(weights), *entries)
+
+
+def _chosen(found: Any, width: int, min_count: int, all_pairs: bool) -> Ints:
+    """Return the keys, feature * width + slot, that get a weight."""
+    keys, counts = map(np.concatenate, zip(*found))
+    if all_pairs:
+        features = np.flatnonzero(np.bincount(keys // width, counts) >= min_count)
+        return (features[:, None] * width + np.arange(width)).ravel()
+    if min_count > 1:
+        keys = np.repeat(keys, np.minimum(counts, min_count))
+    keys, counts = np.unique(keys, return_counts=True)
+    return keys[counts >= min_count]

@@ -1,0 +1,249 @@
+"""What a hidden state emits: symbols, counts, or readings whose log-likelihoods the user works out."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection
+from typing import Any, Self
+
+import numpy as np
+
+from ...core.errors import EvidenceError, ModelError
+from ...core.potentials import as_floats, log
+from ...core.results import state_array
+from ...core.variables import States
+from ...kernels.arrays import Floats, Ints, Offsets
+from ...kernels.emissions import add_moments, add_rows
+from .linear import LARGEST_LOG
+from .names import ONE_OR_MANY, Numbering, Sequences, is_missing, read_names
+from .tables import Fixed, estimate_rows, log_prior, random_rows, read_only, read_table, unit_rows
+
+LARGEST_READING = 1e100
+
+
+class Emission(Fixed, ABC):
+    """P(reading | state). A missing reading has likelihood 1 in every state, and teaches nothing."""
+
+    state_count: int
+    symbols: States = ()
+    parts: tuple[str, ...] = ()  # those that `fit` can freeze on their own
+
+    @abstractmethod
+    def encode(self, readings: Sequences) -> np.ndarray:
+        """Check the user's readings, and return them as an array with time on its first axis."""
+
+    @abstractmethod
+    def log_likelihoods(self, x: np.ndarray) -> tuple[Floats, Offsets | None]:
+        """Return rows of log P(reading | state), and the row for each position unless each has its own."""
+
+    @abstractmethod
+    def statistics(self, x: np.ndarray, gamma: Floats) -> Floats:
+        """Return the sufficient statistics, given P(state) at each position. They add up over sequences."""
+
+    @abstractmethod
+    def estimate(self, statistics: Floats, pseudocount: float, frozen: Collection[str]) -> Self:
+        """The M step."""
+
+    @abstractmethod
+    def randomized(self, x: np.ndarray, random: np.random.Generator, frozen: Collection[str]) -> Self:
+        """Return another starting point for learning from these readings."""
+
+    @abstractmethod
+    def sample(self, path: Ints, random: np.random.Generator) -> np.ndarray:
+        """Draw a reading for each state of a path."""
+
+    def log_prior(self, pseudocount: float) -> float:
+        """What the pseudo-counts add to the objective of learning."""
+        return 0.0
+
+
+class CategoricalEmission(Emission):
+    """Each state emits one of some symbols: table[i, m] is P(symbol m | state i).
+
+    >>> coins = fg.CategoricalEmission([[0.5, 0.5], [0.9, 0.1]], symbols=["heads", "tails"])
+    >>> fg.HMM([0.5, 0.5], np.eye(2), coins).filter(["tails"]).round(3)
+    array([[0.833, 0.167]])
+    """
+
+    def __init__(self, table: Any, symbols: Any = None, *, states: States | None = None) -> None:
+        table = read_table("emission", table, 2)
+        self.state_count, count = table.shape
+        self.table = unit_rows("emission", table, states or range(self.state_count))
+        self.symbols = read_names("symbols", symbols, count)
+        self._numbering = Numbering("symbol", self.symbols)
+        self._logs = np.zeros((count + 1, self.state_count))  # the last row is for a missing reading
+        self._logs[:-1] = log(self.table.T)
+
+    def encode(self, readings: Sequences) -> Offsets:
+        return self._numbering(readings.items, readings.where, missing=True)
+
+    def log_likelihoods(self, x: Offsets) -> tuple[Floats, Offsets | None]:
+        return (self._logs[x], None) if len(x) < len(self._logs) else (self._logs, x)
+
+    def statistics(self, x: Offsets, gamma: Floats) -> Floats:
+        counts = np.zeros(self._logs.shape)
+        add_rows.prepare(gamma.size)(counts, x, gamma)
+        return counts[:-1].T
+
+    def estimate(self, statistics: Floats, pseudocount: float, frozen: Collection[str]) -> Self:
+        return self._with(estimate_rows(statistics, self.table, pseudocount))
+
+    def randomized(self, x: Offsets, random: np.random.Generator, frozen: Collection[str]) -> Self:
+        return self._with(random_rows(self.table, random))
+
+    def _with(self, table: Floats) -> Self:
+        return type(self)(table, None if type(self.symbols) is range else self.symbols)
+
+    def sample(self, path: Ints, random: np.random.Generator) -> np.ndarray:
+        drawn = np.empty(len(path), np.int64)
+        for state, row in enumerate(self.table):
+            here = np.flatnonzero(path == state)
+            drawn[here] = random.choice(len(row), len(here), p=row)
+        return state_array(self.symbols)[drawn]
+
+    def log_prior(self, pseudocount: float) -> float:
+        return log_prior(self.table, pseudocount)
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
+        return np.array(self.table, dtype)
+
+    def __repr__(self) -> str:
+        return f"<CategoricalEmission: {self.state_count:,} states, {len(self.symbols):,} symbols>"
+
+
+class PoissonEmission(Emission):
+    """Each state emits a count with its own mean: `rates` is [K], or [K, D] for D independent counts.
+
+    >>> hmm = fg.HMM([0.5, 0.5], [[0.9, 0.1], [0.1, 0.9]], fg.PoissonEmission([2, 10]))
+    >>> hmm.viterbi([1, 3, 12, 9]).states
+    [0, 0, 1, 1]
+    """
+
+    def __init__(self, rates: Any) -> None:
+        self.rates = read_parameters("rates", rates)
+        if self.rates.min() < 0:
+            raise ModelError(f"rates cannot be negative, but one is {self.rates.min()}")
+        self.state_count = len(self.rates)
+        self._rates = self.rates.reshape(self.state_count, -1)
+
+    def encode(self, readings: Sequences) -> Floats:
+        x = read_numbers(readings, self._rates.shape[1])
+        check_readings(readings, x, (x < 0) | (x > np.floor(x)) | (x > 2**53), "a whole number from 0 up")
+        return x
+
+    def log_likelihoods(self, x: Floats) -> tuple[Floats, Offsets | None]:
+        from scipy.special import gammaln, xlogy
+
+        logs = np.zeros((len(x), self.state_count))
+        for column, rates in zip(x.T, self._rates.T):
+            counts, row_of = np.unique(column, return_inverse=True)  # few differ, and logs are slow
+            table = xlogy(counts[:, None], rates) - rates - gammaln(counts + 1)[:, None]
+            table[np.isnan(counts)] = 0.0
+            if x.shape[1] == 1:
+                return table, row_of.astype(np.uint32)
+            logs += table[row_of]
+        return logs, None
+
+    def statistics(self, x: Floats, gamma: Floats) -> Floats:
+        return weighted_moments(x, np.zeros(self._rates.shape), gamma)
+
+    def estimate(self, statistics: Floats, pseudocount: float, frozen: Collection[str]) -> Self:
+        weights, sums, _ = statistics
+        rates = np.divide(sums, weights, out=self._rates.copy(), where=weights > 0)
+        return type(self)(rates.reshape(self.rates.shape))
+
+    def randomized(self, x: Floats, random: np.random.Generator, frozen: Collection[str]) -> Self:
+        rates = random_readings(x, self._rates, random) + random.uniform(0.1, 1, self._rates.shape)
+        return type(self)(rates.reshape(self.rates.shape))
+
+    def sample(self, path: Ints, random: np.random.Generator) -> np.ndarray:
+        return random.poisson(self.rates[path])
+
+    def __repr__(self) -> str:
+        return f"PoissonEmission(rates={self.rates.round(6).tolist()})"
+
+
+class OwnEmission(Emission):
+    """No model of the readings: a sequence is the user's own array of log P(reading t | state i), [T, K]."""
+
+    def __init__(self, state_count: int) -> None:
+        self.state_count = state_count
+
+    def encode(self, readings: Sequences) -> Floats:
+        x = read_numbers(readings, self.state_count)
+        x[np.isnan(x).all(axis=1)] = 0.0
+        check_readings(readings, x, ~(x <= LARGEST_LOG), "a log-likelihood: finite or -inf")
+        return x
+
+    def log_likelihoods(self, x: Floats) -> tuple[Floats, Offsets | None]:
+        return x, None
+
+    def statistics(self, x: Floats, gamma: Floats) -> Floats:
+        return np.zeros(0)
+
+    def estimate(self, statistics: Floats, pseudocount: float, frozen: Collection[str]) -> Self:
+        return self
+
+    def randomized(self, x: Floats, random: np.random.Generator, frozen: Collection[str]) -> Self:
+        return self
+
+    def sample(self, path: Ints, random: np.random.Generator) -> np.ndarray:
+        raise ModelError("this HMM has no emission model, so it cannot draw readings")
+
+    def __repr__(self) -> str:
+        return "<log-likelihoods given by the user>"
+
+
+def read_parameters(what: str, values: Any, most_axes: int = 2) -> Floats:
+    """Copy an array that has a number, a vector or a matrix for each state."""
+    array = as_floats(values)
+    if not (1 <= array.ndim <= most_axes and array.size):
+        raise ModelError(f"{what} needs one entry for each state, but it has the shape {array.shape}")
+    if (wrong := ~(abs(array) <= LARGEST_READING**2)).any():
+        raise ModelError(f"{what} must be finite, but state {np.argwhere(wrong)[0, 0]} has {array[wrong][0]}")
+    return read_only(array)
+
+
+def read_numbers(readings: Sequences, width: int) -> Floats:
+    """Return a copy of the readings as [T, width], with NaN for whatever is missing."""
+    try:
+        x = as_floats(readings.items)
+    except ModelError:
+        x = np.array([_one_reading(readings, t, width) for t in range(len(readings.items))])
+    if len(x) and x.shape[1:] != (width,) and not (x.ndim == width == 1):
+        hint = f"; {ONE_OR_MANY}" if not readings.many and x.ndim > 1 + (width > 1) else ""
+        raise EvidenceError(f"a sequence needs the shape (positions, {width}), not {x.shape}{hint}")
+    return x.reshape(-1, width)
+
+
+def _one_reading(readings: Sequences, t: int, width: int) -> Floats:
+    item = readings.items[t]
+    try:
+        parts = [item] * width if is_missing(item) else np.ravel(item).tolist()
+        return as_floats([np.nan if is_missing(part) else part for part in parts]).reshape(width)
+    except ValueError:
+        wanted = "a number" if width == 1 else f"{width} numbers"
+        raise EvidenceError(
+            f"the reading at {readings.where(t)} must be {wanted}, not {item!r:.60}"
+        ) from None
+
+
+def check_readings(readings: Sequences, x: Floats, wrong: np.ndarray, wanted: str) -> None:
+    """Raise an error that names the first reading that is marked wrong."""
+    if wrong.any():
+        t, d = np.argwhere(wrong)[0]
+        raise EvidenceError(f"the reading at {readings.where(t)} is {x[t, d]}, but must be {wanted}")
+
+
+def weighted_moments(x: Floats, centres: Floats, gamma: Floats) -> Floats:
+    """Return sum_t gamma[t, k] (x[t, d] - centres[k, d])^n as [n, k, d], for n = 0, 1, 2."""
+    moments = np.zeros((3, *centres.T.shape))
+    add_moments.prepare(3 * gamma.size * x.shape[1])(x, centres.T.copy(), gamma, moments)
+    return moments.transpose(0, 2, 1)
+
+
+def random_readings(x: Floats, otherwise: Floats, random: np.random.Generator) -> Floats:
+    """Pick one reading for each state, a different one where there are enough, and fill in what it misses."""
+    seen = x[~np.isnan(x).all(axis=1)]
+    if not len(seen):
+        return otherwise
+    picked = seen[random.choice(len(seen), len(otherwise), replace=len(seen) < len(otherwise))]
+    return np.where(np.isnan(picked), otherwise, picked)

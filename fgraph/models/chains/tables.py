@@ -1,0 +1,98 @@
+"""Tables whose rows are distributions: checking them, estimating them and drawing from them."""
+
+from typing import Any
+
+import numpy as np
+
+from ...core.errors import ModelError, OptionError
+from ...core.potentials import log, read_values
+from ...core.variables import States
+from ...kernels.arrays import Floats, Ints, starts
+from ...kernels.emissions import walk
+from ..bayesian import ROW_TOLERANCE, rescaled_rows
+
+
+class Fixed:
+    """A model lays its tables out once, and would not notice a later change. So it refuses one."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in vars(self) and name != "training":
+            raise ModelError(
+                f"this {type(self).__name__} cannot be changed; make a new one with the {name} that you want"
+            )
+        super().__setattr__(name, value)
+
+
+def read_only(array: Floats) -> Floats:
+    """Lock an array of a `Fixed` model."""
+    array.flags.writeable = False
+    return array
+
+
+def read_table(what: str, values: Any, axes: int) -> Floats:
+    """Copy a table of numbers that are finite and not negative."""
+    try:
+        table, _ = read_values(values.toarray() if hasattr(values, "toarray") else values, None, None)
+    except ModelError as error:
+        raise ModelError(f"{what}: {'it is missing' if values is None else error}") from None
+    if table.ndim != axes or not table.size:
+        wanted = "a list of numbers" if axes == 1 else "a table with a row for each state"
+        raise ModelError(f"{what} must be {wanted}, but it has the shape {table.shape}")
+    return table
+
+
+def check_row_sums(what: str, sums: Floats, states: States | None, column_sums: Any = 0.0) -> None:
+    """Raise unless every sum is 1, as nearly as a table printed with three digits can be."""
+    if (wrong := abs(sums - 1) > ROW_TOLERANCE).any():
+        i = int(wrong.argmax())
+        row = what if states is None else f"{what}: the row for state {states[i]!r}"
+        transposed = states is not None and np.all(abs(column_sums - 1) <= ROW_TOLERANCE)
+        hint = "; the table looks transposed, as each row must be a distribution" if transposed else ""
+        raise ModelError(f"{row} sums to {sums[i]:.6g}, not 1{hint}")
+
+
+def unit_rows(what: str, table: Floats, states: States | None = None) -> Floats:
+    """Check that a vector, or each row of a table, is a distribution. Slight errors are scaled away."""
+    sums = table.sum(axis=-1, keepdims=True)
+    check_row_sums(what, sums.ravel(), states, table.sum(axis=0))
+    return read_only(rescaled_rows(table, sums))
+
+
+def estimate_rows(counts: np.ndarray, before: Floats, pseudocount: float) -> Floats:
+    """Normalise counts. An entry that was zero gets no pseudo-count, and a row with no counts stays as it was."""
+    counts = counts + pseudocount * (before > 0)
+    sums = counts.sum(axis=-1, keepdims=True)
+    return np.divide(counts, sums, out=np.array(before), where=sums > 0)
+
+
+def log_prior(table: Floats, pseudocount: float) -> float:
+    """The log of the Dirichlet density that pseudo-counts stand for, up to a constant."""
+    return pseudocount and pseudocount * float(log(table[table > 0]).sum())
+
+
+def random_rows(like: Floats, random: np.random.Generator) -> Floats:
+    """Draw each row uniformly from the distributions that have the same zeros."""
+    return estimate_rows(random.exponential(size=like.shape) * (like > 0), like, 0.0)
+
+
+def generator(seed: Any) -> np.random.Generator:
+    """Return NumPy's generator for a `seed=` option."""
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise OptionError(f"seed must be a whole number from 0 up or a Generator, not {seed!r}") from None
+
+
+def random_walk(table: Any, state: int, steps: int, random: np.random.Generator) -> Ints:
+    """Return the states that follow `state`, by a dense or sparse table of transitions."""
+    if isinstance(table, np.ndarray):
+        rows, targets = np.nonzero(table)
+        moves = starts(np.bincount(rows, minlength=len(table))), targets.copy(), table[rows, targets]
+    else:
+        moves = table.indptr.astype(np.int64), table.indices.astype(np.int64), table.data.copy()
+    path, size = np.empty(steps, np.int64), 2**26 // int(np.diff(moves[0]).max() + 16) + 1
+    for low in range(0, steps, size):
+        part = path[low : low + size]
+        walk.prepare(4 * len(part))(*moves, state, random.random(len(part)), part)
+        state = int(part[-1])
+    return path

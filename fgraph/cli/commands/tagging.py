@@ -1,0 +1,121 @@
+"""fgraph train-crf and fgraph tag."""
+
+import argparse
+import errno
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import fgraph as fg
+
+from ...io.atomic import replacing
+from ...io.files import check_writable
+
+_DATA = "columns, with a token on each line and a blank line after each sentence; or a .conllu file"
+
+
+def add_commands(commands: Any) -> None:
+    summary = "train a linear-chain CRF on a file of columns"
+    command = commands.add_parser("train-crf", help=summary, description=summary)
+    command.set_defaults(run=_train)
+    add = command.add_argument
+    add("data", metavar="DATA", help=_DATA)
+    add("-t", "--template", required=True, metavar="FILE", help="features in the notation of CRF++")
+    add("-o", "--output", required=True, metavar="MODEL.fgraph")
+    add(
+        "--label-column",
+        type=int,
+        metavar="N",
+        help="counted from 0; default: the last, or 3 (UPOS) in .conllu",
+    )
+    add("--l2", type=float, default=1.0, help="as CRFsuite's c2; default: %(default)s")
+    add("--l1", type=float, default=0.0, help="as CRFsuite's c1, for a smaller model; default: %(default)s")
+    add("--max-iterations", type=int, default=1000, metavar="N", help="default: %(default)s")
+    add(
+        "--min-count",
+        type=int,
+        default=1,
+        metavar="N",
+        help="leave out (feature, label) pairs seen less often",
+    )
+    add("--all-pairs", action="store_true", help="weight each feature for every label, as CRF++ does")
+
+    summary = "label a file of columns with a CRF from train-crf"
+    command = commands.add_parser("tag", help=summary, description=summary)
+    command.set_defaults(run=_tag)
+    add = command.add_argument
+    add("model", metavar="MODEL.fgraph")
+    add("data", metavar="DATA", help=_DATA)
+    add("-o", "--output", metavar="FILE", help="default: print the columns, with the label as one more")
+    add("--probability", action="store_true", help="add a column with each label's marginal probability")
+    add("--score", action="store_true", help="print the accuracy against the file's own labels instead")
+
+
+@contextmanager
+def _blaming(path: str) -> Iterator[None]:
+    try:
+        yield
+    except (fg.EvidenceError, fg.ModelError) as error:
+        raise fg.FormatError(f"{path}: {error}") from None
+
+
+def _train(options: argparse.Namespace) -> str:
+    check_writable(options.output)  # now, and not after minutes of training
+    if not os.path.isdir(folder := os.path.dirname(options.output) or "."):
+        raise OSError(errno.ENOENT, "No such folder", folder)
+    template, sentences = fg.read_template(options.template), fg.read_conll(options.data)
+    column = options.label_column
+    if column is None:
+        column = 3 if options.data.lower().removesuffix(".gz").endswith(".conllu") else -1
+    settings = {
+        name: getattr(options, name) for name in ("l2", "l1", "max_iterations", "min_count", "all_pairs")
+    }
+    with _blaming(options.data):
+        tagger = fg.Tagger.train(sentences, template, label_column=column, **settings)
+    fg.write(tagger, options.output)
+    crf, training = tagger.crf, tagger.crf.training_
+    return (
+        f"{len(sentences):,} sentences, {sum(map(len, sentences)):,} tokens, {len(crf.classes_):,} labels\n"
+        f"{'converged' if training.converged else 'NOT converged'} after {training.iterations} iterations, "
+        f"loss {training.history[-1]:.8g}\nwrote {options.output}"
+    )
+
+
+def _tag(options: argparse.Namespace) -> str:
+    tagger, sentences = fg.read(options.model), fg.read_conll(options.data)
+    if not isinstance(tagger, fg.Tagger):
+        raise fg.FormatError(
+            f"{options.model}: it holds a {type(tagger).__name__}, not a Tagger from train-crf"
+        )
+    with _blaming(options.data):
+        found = tagger.predict(sentences)
+        report = [_score(tagger.labels(sentences), found)] if options.score else []
+    if report and not options.output:
+        return report[0]
+    added = [[[str(label)] for label in labels] for labels in found]
+    if options.probability:
+        column = {label: i for i, label in enumerate(tagger.crf.classes_)}
+        for cells, labels, marginals in zip(added, found, tagger.predict_proba(sentences)):
+            for extra, label, row in zip(cells, labels, marginals):
+                extra.append(f"{row[column[label]]:.6f}")
+    text = "\n".join(
+        "".join("\t".join([*a, *b]) + "\n" for a, b in zip(*pair)) for pair in zip(sentences, added)
+    )
+    if not options.output:
+        return text
+    with replacing(options.output) as file:
+        file.write(f"{text}\n".encode())
+    return "\n".join([*report, f"wrote {options.output}"])
+
+
+def _score(wanted: list[list[str]], found: list[list[str]]) -> str:
+    from ...models.chains.tagger import is_chunk_label
+
+    right = [ours == theirs for pair in zip(wanted, found) for ours, theirs in zip(*pair)]
+    if not right:
+        raise fg.EvidenceError("there are no tokens to score")
+    report = f"accuracy {sum(right) / len(right):.2%} ({sum(right):,} of {len(right):,} tokens)"
+    if all(map(is_chunk_label, set().union(*wanted, *found))):
+        report += f"\nchunk F1 {fg.chunk_f1(wanted, found):.2%}"
+    return report

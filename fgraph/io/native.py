@@ -1,0 +1,133 @@
+"""The .fgraph container: a ZIP file with a JSON description and raw arrays. See docs/native-format.md.
+
+It knows no model. `native_kinds.py` turns each kind of model into plain fields and back.
+"""
+
+import json
+import math
+import os
+import zipfile
+import zlib
+from typing import Any
+
+import numpy as np
+
+from ..core.errors import FGraphError, FormatError
+from ..core.text import listing
+from .atomic import replacing
+from .native_kinds import KINDS
+
+VERSION = 1
+_DESCRIPTION = "fgraph.json"
+_TYPES = {"f": "<f8", "i": "<i8", "u": "<i8"}
+# We store entries as they are, so only a file that was zipped again can be larger inside than outside.
+_FREELY_UNZIPPED, _MOST_EXPANSION = 2**26, 50
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError)
+_NONSENSE = (ValueError, TypeError, KeyError, IndexError, AttributeError, OverflowError)
+
+
+def write_native(model: Any, path: str | os.PathLike[str]) -> None:
+    kind = next((name for name, kind in KINDS.items() if isinstance(model, kind.type)), None)
+    if kind is None:
+        held = listing((kind.type.__name__ for kind in KINDS.values()), show=str)
+        raise FormatError(f"{path}: a .fgraph file cannot hold a {type(model).__name__}; it holds {held}")
+    arrays: dict[str, bytes] = {}
+    try:
+        fields = {key: _as_json(value, arrays) for key, value in KINDS[kind].fields(model).items()}
+    except FormatError as error:
+        raise FormatError(f"{path}: {error}") from None
+    description = json.dumps({"format": "fgraph", "version": VERSION, "kind": kind, "model": fields})
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        for name, data in {_DESCRIPTION: description.encode(), **arrays}.items():
+            archive.writestr(zipfile.ZipInfo(name), data)  # with no date, so equal models give equal files
+
+
+def _as_json(value: Any, arrays: dict[str, bytes]) -> Any:
+    """Spell a value in JSON's terms. What JSON lacks becomes an object whose "$" says what it is."""
+    value = value.item() if isinstance(value, (np.number, np.str_, np.bool_)) else value
+    kind = type(value)
+    if value is None or kind in (str, int, bool) or (kind is float and math.isfinite(value)):
+        return value
+    if kind is list:
+        return [item if type(item) is str else _as_json(item, arrays) for item in value]
+    if kind is dict:
+        return {key: _as_json(item, arrays) for key, item in value.items()}
+    if kind is np.ndarray:
+        name, dtype = f"arrays/{len(arrays)}", _TYPES[value.dtype.kind]
+        arrays[name] = value.astype(dtype, copy=False).tobytes()
+        return {"$": "array", "entry": name, "type": dtype, "shape": value.shape}
+    if kind in (tuple, frozenset):
+        items = _as_json(list(value), arrays)
+        return {"$": kind.__name__, "value": items if kind is tuple else sorted(items, key=repr)}
+    if kind in (float, bytes):
+        return {"$": kind.__name__, "value": value.hex()}
+    raise FormatError(
+        f"it cannot hold {value!r:.60}, a {kind.__name__}; "
+        "a name may be a string, a number, a bool or bytes, or a tuple or frozenset of those"
+    )
+
+
+def read_native(path: str | os.PathLike[str]) -> Any:
+    with open(path, "rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                return _read_archive(archive, os.fstat(file.fileno()).st_size)
+        except FormatError as error:
+            cause = str(error)
+        except FGraphError as error:
+            cause = f"the model in it is invalid: {error}"
+        except _DAMAGE as error:
+            cause = f"it is damaged, or is not a .fgraph file ({error})"
+        except _NONSENSE as error:
+            cause = f"it is damaged: {f'it lacks {error}' if isinstance(error, KeyError) else error}"
+    raise FormatError(f"{path}: {cause}")
+
+
+def _read_archive(archive: zipfile.ZipFile, size: int) -> Any:
+    if sum(entry.file_size for entry in archive.infolist()) > max(_FREELY_UNZIPPED, _MOST_EXPANSION * size):
+        raise FormatError(f"it would unzip to more than {_MOST_EXPANSION} times its size")
+    if _DESCRIPTION not in archive.namelist():
+        raise FormatError(f"it is not a .fgraph file: it has no entry {_DESCRIPTION}")
+    description = json.loads(_entry(archive, _DESCRIPTION))
+    if description["format"] != "fgraph" or type(version := description["version"]) is not int or version < 1:
+        raise FormatError("it is not a .fgraph file: its format or its version is not one of ours")
+    if version > VERSION:
+        raise FormatError(
+            f"it has format version {version}, and this fgraph reads up to {VERSION}; upgrade fgraph"
+        )
+    if (kind := description["kind"]) not in KINDS:
+        raise FormatError(f"it holds a {kind!r:.60}, and this fgraph reads {listing(KINDS)}; upgrade fgraph")
+    return KINDS[kind].model(_from_json(description["model"], archive, set()))
+
+
+def _entry(archive: zipfile.ZipFile, name: str) -> bytes:
+    entry = archive.getinfo(name)
+    if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise FormatError(f"it is damaged: its entry {name} is neither stored nor deflated")
+    with archive.open(entry) as file:
+        return file.read(
+            entry.file_size + 1
+        )  # never more than it declares, and to its end, where the CRC is checked
+
+
+def _from_json(value: Any, archive: zipfile.ZipFile, used: set[str]) -> Any:
+    if type(value) is list:
+        return [item if type(item) is str else _from_json(item, archive, used) for item in value]
+    if type(value) is not dict:
+        return value
+    match value.get("$"):
+        case None:
+            return {key: _from_json(item, archive, used) for key, item in value.items()}
+        case "array" if value["type"] in _TYPES.values() and value["entry"] not in used:
+            used.add(value["entry"])
+            stored = np.frombuffer(_entry(archive, value["entry"]), value["type"]).reshape(value["shape"])
+            return stored.astype(stored.dtype.newbyteorder("="))
+        case "tuple":
+            return tuple(_from_json(value["value"], archive, used))
+        case "frozenset":
+            return frozenset(_from_json(value["value"], archive, used))
+        case "float":
+            return float.fromhex(value["value"])
+        case "bytes":
+            return bytes.fromhex(value["value"])
+    raise FormatError(f"it is damaged: it has the value {value!r:.80}")

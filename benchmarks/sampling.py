@@ -51,9 +51,8 @@ def in_pygms(side, sweeps):
     factors = [pygms.Factor([v], SITE) for line in x for v in line]
     for i, j in np.ndindex(side, side):
         factors += [pygms.Factor([x[i][j], x[i - 1][j]], PAIR), pygms.Factor([x[i][j], x[i][j - 1]], PAIR)]
-    sampler = GibbsSampler(
-        pygms.GraphModel(factors), init_states=[tuple(np.random.default_rng(0).binomial(1, 0.7, side**2))]
-    )
+    start = tuple(np.random.default_rng(0).binomial(1, 0.7, side**2))
+    sampler = GibbsSampler(pygms.GraphModel(factors), init_states=[start])
     return np.mean([sampler.sample(1) for _ in range(sweeps)])
 
 

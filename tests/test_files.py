@@ -149,7 +149,6 @@ def test_uai_tables_run_fastest_in_the_last_variable(saved):
 @pytest.mark.parametrize(
     ("text", "evidence"),
     [
-        ("", {}),
         ("0", {}),
         ("0\n0", {}),
         ("1\n0", {}),
@@ -162,7 +161,7 @@ def test_evidence_layouts(text, evidence, saved):
     assert fg.read_evidence(saved("a.evid", text)) == evidence
 
 
-@pytest.mark.parametrize("text", ["2 1 1", "2 1 1 1 0", "2\n1 0 1\n1 0 0", "1 0 -1", "1 a b"])
+@pytest.mark.parametrize("text", ["", "2 1 1", "2 1 1 1 0", "2\n1 0 1\n1 0 0", "1 0 -1", "1 a b"])
 def test_bad_evidence_files(text, saved):
     with pytest.raises(fg.FormatError, match="line"):
         fg.read_evidence(saved("a.evid", text))

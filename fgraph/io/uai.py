@@ -80,7 +80,9 @@ def _as_bayesian(
 def read_uai_evidence(source: Source) -> dict[int, int]:
     """Read a count and that many (variable, state) pairs. The 2010 layout puts a sample count first."""
     words = Words(source)
-    if not words.words or words.words == ["0", "0"]:
+    if not words.words:
+        raise words.error("the file is empty; a file with no observations holds the number 0")
+    if words.words == ["0", "0"]:
         return {}
     if len(words.words) % 2 == 0 and words.words[0] == "1":  # the later layout has an odd number of words
         words.take(1, "the sample count")

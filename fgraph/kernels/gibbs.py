@@ -106,9 +106,16 @@ def _trellis_log(sites: Sites, e: int, own_state: int, states: Ints) -> float:
 
 @kernel
 def gibbs_odds(
-    odds: Floats, edge_start: Offsets, other: Offsets, ratios: Floats, order: Ints, states: Ints, sweeps: int, seed: Any,
+    odds: Floats,
+    edge_start: Offsets,
+    other: Offsets,
+    ratios: Floats,
+    order: Ints,
+    states: Ints,
+    sweeps: int,
+    seed: Any,
     counts: Ints,
-) -> None:  # fmt: skip
+) -> None:
     """`gibbs_sweeps` for binary variables in pairs, where the odds are a product of ratios[edge, other state].
 
     `order` has the len(odds) variables to redraw and then the others. The other arrays go by places in it.

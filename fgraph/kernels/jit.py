@@ -97,7 +97,7 @@ def kernel(function: Callable[P, R]) -> Kernel[P, R]:
 
 
 def clock() -> float:
-    """Return seconds on a clock that stands still while numba compiles, for time limits and comparisons."""
+    """Return seconds on a clock that stands still while numba loads or compiles, for time limits and comparisons."""
     return time.monotonic() - sum(timer.duration for timer in _compile_timers if timer.done)
 
 
@@ -116,6 +116,7 @@ def _compile(function: Any) -> Any:
 @functools.cache
 def _numba() -> Any:
     """Return the numba module, or None if it is missing or switched off."""
+    began = time.monotonic()
     try:
         import numba.core.event
         import numba.extending
@@ -125,8 +126,9 @@ def _numba() -> Any:
         return None
     from . import lowering  # noqa: F401  (it registers itself with numba)
 
-    _compile_timers.append(numba.core.event.TimingListener())
-    numba.core.event.register("numba:compile", _compile_timers[-1])
+    timer = numba.core.event.TimingListener()
+    numba.core.event.register("numba:compiler_lock", timer)
+    _compile_timers.extend([timer, types.SimpleNamespace(done=True, duration=time.monotonic() - began)])
     return numba
 
 

@@ -33,6 +33,7 @@ from .message_rules import ARITY, STATES, STRUCTURED, TRELLIS, apply_rule, arity
 from .semiring import IN_LOGS, one, times, zero
 
 REWEIGHTED = False  # tree-reweighted: a belief takes each message to the power rho. Needs logs.
+POSITIVE = False  # no table has a weight near zero, so no message has, and nothing need look for one
 ODDS = False  # two-state variables in pairs, with no zeros: a message is (1, odds), which halves the work
 MEASURE, SEND, SEND_AND_BELIEVE = range(3)
 KIND, LAYOUT, ROWS, PARAM_ROWS, MESSAGES, SLOTS, PARAMS = range(7)  # the columns of `factor_batches`
@@ -108,7 +109,7 @@ def update_factors(
         if mode == MEASURE:
             log_total = log_total + _log_share(kind, axis, k, heard, total)
         else:
-            scale = inverse(peak, peak)
+            scale = over(splat(one()), peak) if POSITIVE else inverse(peak, peak)
             for s in range(k):
                 message = _damped(times(sent[s], scale), old[s], damping)
                 if REWEIGHTED:  # the belief holds only the power rho of the change
@@ -161,7 +162,7 @@ def _revise(odds: Rows, new0: Lanes, new1: Lanes, belief0: Lanes, belief1: Lanes
     """Move odds[0] towards new1 / new0, and return the residual."""
     change = over(new1, times(new0, odds[0]))
     highest = maximum(where(belief0 > zero(), one(), zero()), where(belief1 > zero(), change, zero()))
-    odds[0] = times(odds[0], change * (1 - damping) if IN_LOGS else _damped(change, splat(1.0), damping))
+    odds[0] = times(odds[0], _damped(change, splat(one()), damping))
     return over(highest, plus(belief0, times(belief1, change)))
 
 
@@ -173,7 +174,7 @@ def _compare(k: int, heard: Rows, sent: Rows, reciprocal: Rows, floor: float) ->
         total, ratio = plus(total, times(heard[s], sent[s])), maximum(ratio, times(sent[s], reciprocal[s]))
         peak, least = maximum(peak, sent[s]), minimum(least, sent[s])
     ratio = over(ratio, total)
-    if any_lane(least == -np.inf if IN_LOGS else floor * peak >= least):
+    if not POSITIVE and any_lane(least == -np.inf if IN_LOGS else floor * peak >= least):
         ratio = where(total > zero(), ratio, one())
         for s in range(
             k
@@ -202,6 +203,8 @@ def _log_share(kind: int, axis: int, k: int, heard: Rows, total: Lanes) -> Lanes
 @kernel
 def _damped(new: Lanes, old: Lanes, damping: float) -> Lanes:
     """Return new^(1 - damping) * old^damping. Averaging logs keeps zeros exact and crosses any range quickly."""
+    if IN_LOGS and POSITIVE:
+        return new + damping * (old - new)
     if IN_LOGS:
         mean = maximum(new * (1 - damping) + maximum(old, _LOWEST) * damping, _LOWEST)
         return where(minimum(new, old) > -np.inf, mean, -np.inf)

@@ -82,39 +82,32 @@ class _Search:
         return clock() + share * self._left()
 
     def _affordable(self, method: str) -> bool:
-        return self.packed.factor_count + len(self.packed.cards) < _FACTORS_PER_SECOND[method] * self._left()
+        return self.packed.factor_count + len(self.packed.cards) < _FACTORS_PER_SECOND[method] * (
+            self._left() + 0.05
+        )
+
+    def _limits(self, options: PlanOptions, share: float) -> PlanOptions:
+        """Return the options for an exact method that may take this share of the time left."""
+        work = _MULTIPLICATIONS_PER_SECOND * min(thread_count(), 8) * 0.8 * share * self._left() + 1e6
+        limits: PlanOptions = {**options, "deadline": self._after(share) + 0.05}
+        limits["max_work"] = min(work, options.get("max_work", MAX_WORK))
+        if self.sequence is not None:
+            limits["order"] = Order(self.sequence, 0.0)
+        return limits
 
     def exactly(self, variables: Any, options: PlanOptions) -> Marginals:
-        limits: PlanOptions = {**options}
         if variables is None and options.get("order") is None:  # a good order helps the mini-buckets too
             problem = simplify(self.packed, self.evidence)
-            cards = problem.cards()
-            limits["order"] = order = find_order(
-                problem.structure(cards), 0 * cards, max_entries=MAX_WORK, deadline=self._after(0.25)
-            )
-            self.sequence = order.variables
-        work = _MULTIPLICATIONS_PER_SECOND * min(thread_count(), 8) * 0.7 * self._left() + 1e6
-        limits["max_work"], limits["deadline"] = (
-            min(work, options.get("max_work", MAX_WORK)),
-            self._after(0.85) + 0.05,
-        )
+            graph = problem.structure(problem.cards())
+            found = find_order(graph, 0 * graph.cards, max_entries=MAX_WORK, deadline=self._after(0.25))
+            self.sequence = found.variables
+        limits = self._limits(options, 0.85)
         return exact_marginals(self.packed, self.evidence, variables, "junction tree", **limits)
 
     def log_z_alone(self, options: PlanOptions) -> None:
-        """log Z takes a third of the work of the marginals, and much less memory, so it may still be in reach."""
-        if self.sequence is not None:
-            work = min(
-                _MULTIPLICATIONS_PER_SECOND * min(thread_count(), 8) * 0.5 * self._left() + 1,
-                options.get("max_work", MAX_WORK),
-            )
-            limits: PlanOptions = {
-                **options,
-                "order": Order(self.sequence, 0.0),
-                "max_work": work,
-                "deadline": self._after(0.65),
-            }
-            with contextlib.suppress(TooLargeError, OutOfTime):
-                self.know(log_partition(self.packed, self.evidence, **limits))
+        """log Z takes a third of the marginals' work, and much less memory, so it may still be in reach."""
+        with contextlib.suppress(TooLargeError, OutOfTime):
+            self.know(log_partition(self.packed, self.evidence, **self._limits(options, 0.65)))
 
     def know(self, log_z: float | None) -> None:
         if log_z == -math.inf:

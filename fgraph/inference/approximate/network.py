@@ -107,9 +107,12 @@ class Wiring:
             and len(arities) == 1
             and cards.min() == cards.max() <= 4 >= max(arities)
         )
+        structured, reweighted = any(rule.kind != TABLE for _, rule in groups), len(self.factors.rho) > 0
+        plain = fixed and not (structured or reweighted)
         return {
-            "STRUCTURED": any(rule.kind != TABLE for _, rule in groups),
-            "REWEIGHTED": len(self.factors.rho) > 0,
+            "STRUCTURED": structured,
+            "REWEIGHTED": reweighted,
+            "POSITIVE": bool(plain and self.factors.params.min() > np.log(self.factors.floor)),
             "ARITY": arities.pop() if fixed else 0,
             "STATES": int(cards[0]) if fixed else 0,
         }
@@ -232,13 +235,8 @@ class Wiring:
         )
 
     def suits_odds(self) -> bool:
-        """Return whether each message can be one ratio: there are only binary pairs, with weights far from zero."""
-        return (
-            self.constants["ARITY"] == self.constants["STATES"] == 2
-            and not self.constants["STRUCTURED"]
-            and not len(self.factors.rho)
-            and self.factors.params.min() > -100
-        )
+        """Return whether each message can be one ratio: there are only binary pairs, with no weight near zero."""
+        return bool(self.constants["POSITIVE"]) and self.constants["ARITY"] == self.constants["STATES"] == 2
 
     def flat_beliefs(self, beliefs: Floats) -> Floats:
         """Return rows of beliefs as one number for each state of each variable."""

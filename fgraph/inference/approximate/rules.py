@@ -76,7 +76,7 @@ def sort_factors(packed: Packed, maximize: bool, rho: Floats = _NO_RHO) -> Facto
         examples,
         group,
         param_first,
-        np.concatenate(params),
+        params[1] if len(params) == 2 else np.concatenate(params),
         floor or 1e-100,
         rho,
     )
@@ -84,7 +84,7 @@ def sort_factors(packed: Packed, maximize: bool, rho: Floats = _NO_RHO) -> Facto
 
 def _row_maxima(logs: Floats) -> Floats:
     # NumPy is slow to reduce a short last axis.
-    return functools.reduce(np.maximum, logs.T).copy() if logs.shape[1] <= 8 else logs.max(axis=1)
+    return functools.reduce(np.maximum, logs.T).copy() if logs.shape[1] <= 16 else logs.max(axis=1)
 
 
 def _floor(rule: Rule, logs: Floats) -> float:

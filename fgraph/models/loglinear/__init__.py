@@ -1,0 +1,1 @@
+"""Log-linear models on any factor graph."""

@@ -319,3 +319,19 @@ def test_a_long_grid_fits_a_small_memory_by_passes(compiled):
     np.testing.assert_allclose(
         [p.values for p in result.values()], [p.values for p in full.values()], atol=1e-12
     )
+
+
+def test_a_huge_grid_is_refused_after_a_look_at_one_part(compiled, monkeypatch):
+    from fgraph.structure import ordering
+
+    def grid(height, width):
+        g = fg.FactorGraph()
+        x = g.add_variables("x", (height, width))
+        g.add_factors([x[1:], x[:-1]], fg.Potts(1.0))
+        g.add_factors([x[:, 1:], x[:, :-1]], fg.Potts(1.0))
+        return g
+
+    assert fg.plan(grid(4, 3000)).width == 4
+    monkeypatch.delattr(ordering, "_best_of_many")
+    with pytest.raises(fg.TooLargeError, match="loopy_bp"):
+        fg.infer(grid(300, 300))

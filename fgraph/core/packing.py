@@ -11,7 +11,7 @@ from ..kernels.arrays import Flags, Floats, Ints, spans, starts
 from ..kernels.tables import Tables
 from .errors import TooLargeError
 from .factor import Factor
-from .potentials import MAX_TABLE_ENTRIES, Block, Table
+from .potentials import MAX_TABLE_ENTRIES, Block, Table, log
 from .text import label
 from .variables import VariableArray, Variables
 
@@ -121,8 +121,23 @@ class Packed:
 
     def log_weight(self, assignment: Ints) -> float:
         """Return the log of the product of all factors, given the state index of every variable."""
-        terms = (b.potential.log_values(b.shape, assignment[b.scopes]).sum() for b in self.blocks)
-        return math.fsum(terms)
+        if not self._is_many_small_tables:
+            return math.fsum(b.potential.log_values(b.shape, assignment[b.scopes]).sum() for b in self.blocks)
+        tables, arity, entries = self.tables, np.diff(self.scopes[0]), np.zeros(self.factor_count, np.int64)
+        for axis in range(arity.max()):
+            factors = np.flatnonzero(arity > axis)
+            variables = tables.scope[tables.scope_start[factors] + axis]
+            entries[factors] = entries[factors] * self.cards[variables] + assignment[variables]
+        values = tables.values[tables.first + entries]
+        return float(values[tables.is_log].sum() + log(values[~tables.is_log]).sum())
+
+    @cached_property
+    def _is_many_small_tables(self) -> bool:
+        """Whether going block by block would be mostly overhead."""
+        few_in_each = 16 * len(self.blocks) > self.factor_count > 8
+        return few_in_each and all(
+            type(b.potential) is Table and b.potential.values.size < 2**20 for b in self.blocks
+        )
 
     @cached_property
     def block_start(self) -> Ints:

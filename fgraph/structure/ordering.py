@@ -11,7 +11,7 @@ import numpy as np
 from ..core.errors import OptionError
 from ..core.text import listing
 from ..core.variables import Variables
-from ..kernels.arrays import Floats, Ints
+from ..kernels.arrays import Floats, Ints, starts
 from ..kernels.jit import clock
 from ..kernels.ordering import FINISHED, OUT_OF_ROOM, Rule, breadth_first, greedy_order
 from ..kernels.threads import parallel_map
@@ -24,7 +24,8 @@ _ENTRIES_PER_STEP = 4
 _ENTRIES_PER_TRY = 20_000
 _SHARE_FOR_SEARCH = 0.25
 _MOST_EFFORT = 2e10
-_LARGE = 1000
+_PATIENCE = 3e8
+_LARGE, _SAMPLE = 1000, 8000  # variables
 
 
 class Hypergraph(NamedTuple):
@@ -77,36 +78,59 @@ def find_order(
     The search stops once it has cost a fixed share of what running its best order would, or has
     cost as much as `effort` table entries, or at the `deadline`.
     """
-    if (
-        heuristic == "auto"
-        and len(stage) > _LARGE
-        and not stage.any()
-        and len(graph.scope) - np.count_nonzero(np.diff(graph.start)) < len(stage)
-    ):
-        reached, _, loop = visit(graph, np.arange(len(stage)))
+    if heuristic != "auto":
+        search = _Search(graph, stage)
+        return search.run(search.rule(heuristic), BEYOND_COUNTING)
+    if len(stage) > _LARGE and not stage.any():
+        reached, _, loop = visit(graph, np.roll(np.arange(len(stage)), len(stage) // 2))
         if loop < 0:  # on a forest no order beats leaves first
             return Order(reached[::-1].copy(), 0.0)
-    search = _Search(graph, stage)
-    if heuristic != "auto":
-        return search.run(search.rule(heuristic), BEYOND_COUNTING)
+        if len(stage) > _SAMPLE and _is_hopeless(_part_of(graph, reached[:_SAMPLE]), max_entries):
+            return Order(None, math.inf)
+    return _best_of_many(_Search(graph, stage), max_entries, effort, deadline)
+
+
+def _part_of(graph: Hypergraph, variables: Ints) -> Hypergraph:
+    """Return the subgraph on these variables."""
+    number = np.full(len(graph.cards), -1)
+    number[variables] = np.arange(len(variables))
+    inside = number[graph.scope] >= 0
+    return Hypergraph(
+        graph.cards[variables], np.unique(starts(inside)[graph.start]), number[graph.scope[inside]]
+    )
+
+
+def _is_hopeless(part: Hypergraph, max_entries: float) -> bool:
+    """No graph is narrower than its parts, so a huge one can be refused after a look at one neighbourhood."""
+    search, bound = _Search(part, 0 * part.cards), min(max(2**16 * max_entries, 2**50), BEYOND_COUNTING)
+    return all(
+        search.run(search.rule(name), bound).variables is None for name in ("min-degree", "sweep", "min-fill")
+    )
+
+
+def _best_of_many(search: "_Search", max_entries: float, effort: float, deadline: float) -> Order:
     first = "min-fill" if search.pairs < 50_000 else "min-degree"  # counting fill is slow on a dense graph
     best = search.run(search.rule(first), BEYOND_COUNTING)
-    cost_of_a_try = spent = best.effort
-    rules = search.more_rules(first)
+    cost_of_a_try = spent = spent_at_gain = best.effort
+    rules, at_gain = search.more_rules(first), best.entries
     for rounds in count(1):
-        # A little search can save a factor of thousands, but no more than that.
+        # A little search can save a factor of thousands, but no more than that, and none once it has stalled.
         useful = min(best.entries, max_entries) if best.entries < 2**12 * max_entries else 0
-        budget = min(_SHARE_FOR_SEARCH * useful, effort)
+        budget = min(_SHARE_FOR_SEARCH * useful, effort, 3 * spent_at_gain + _PATIENCE)
         if best.entries > max_entries and rounds <= 2:
             budget = math.inf  # try every kind of heuristic before refusing
         if spent + cost_of_a_try > budget or clock() > deadline or search.smallest_clique() > max_entries:
             break
-        size = min(2 * rounds, 8) if cost_of_a_try * 16 < budget else 1
+        size = (
+            min(2 * rounds, 8) if cost_of_a_try * 16 < budget < math.inf else 2 if budget == math.inf else 1
+        )
         # Fresh starts find a promising rule. Small changes to it then do far more than further fresh starts.
         batch = [search.vary(best.rule) if rounds > 6 and i else next(rules) for i in range(size)]
         found = parallel_map(partial(search.run, give_up=best.entries * (1 + 1e-9)), batch)
         spent += sum(order.effort for order in found)
         best = min([*(order for order in found if order.variables is not None), best], key=_cost)
+        if best.entries < 0.8 * at_gain:
+            at_gain, spent_at_gain = best.entries, spent
     return best
 
 

@@ -16,7 +16,7 @@ from .problem import barren_cpds, children, simplify
 from .propagation import sum_slices
 
 _WORTH_SPLITTING = 2**30
-_WORK_PER_PLAN = 2**20
+_WORK_PER_PLAN, _WORK_PER_FACTOR = 2**20, 2**12  # what planning costs, as so many multiplications
 
 
 def exact_marginals(
@@ -72,7 +72,7 @@ def _within(plans: Iterator[Plan], budget: float) -> list[Plan]:
     made = []
     for plan in plans:
         made.append(plan)
-        budget -= plan.work + _WORK_PER_PLAN
+        budget -= plan.work + _WORK_PER_PLAN + _WORK_PER_FACTOR * plan.problem.packed.factor_count
         if budget < 0 or not plan.feasible:
             return []
     return made

@@ -249,4 +249,4 @@ def _refusal(plan: Plan, why: str) -> str:
 
 
 def _beyond_counting() -> TooLargeError:
-    return TooLargeError(f"exact inference needs tables of more than 2^100 entries. {_ADVICE}")
+    return TooLargeError(f"exact inference would need more than 2^50 multiplications. {_ADVICE}")

@@ -187,10 +187,10 @@ def measure_trws(name, gap):
 
 @job
 def trws():
-    """TRW-S until the gap is 0.4% (stereo) or 5% (256 labels), each in a new process, whose peak memory is given"""
+    """TRW-S until the gap is 0.4% (stereo) or 1% (256 labels), each in a new process, whose peak memory is given"""
     header("Model", "Time", "Iterations", "Energy", "Bound", "Above the bound", "Memory", "Bad pixels")
     for name in [*list(STEREO)[:3], *RESTORATION]:
-        row(name, *isolated(measure_trws, name, 0.004 if name in STEREO else 0.05)[1])
+        row(name, *isolated(measure_trws, name, 0.004 if name in STEREO else 0.01)[1])
 
 
 def overlap(name, labels):

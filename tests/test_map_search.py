@@ -174,6 +174,10 @@ def test_most_probable_cuts_only_where_that_is_exact(compiled):
     assert fg.most_probable(grid(costs, fg.Potts(0.3))[0]).method == "graph cut"
     assert fg.most_probable(grid(costs, fg.Potts(0.3))[0], order="sweep").method == "junction tree"
     assert fg.most_probable(grid(costs, fg.Potts(-0.3))[0]).method == "junction tree"
+    assert fg.most_probable(fg.ising_model(500, 1.0)).method == "junction tree"
+    dense_part = fg.ising_model((8, 8), 1.0, field=0.5)
+    dense_part.add_variables("lone", 100)
+    assert fg.most_probable(dense_part, max_work=100).energy == -112 - 32
     with pytest.raises(fg.TooLargeError):
         fg.most_probable(spin_glass(60))
 

@@ -84,7 +84,7 @@ class _Search:
 
     def by_restarts(self, random: Any) -> None:
         """In each round one thread anneals afresh, while another polishes and fuses what the last round found."""
-        if not self._left():
+        if self._left() <= self.packed.factor_count / _FACTORS_PER_SECOND:
             return
         try:
             sites = SiteSearch(self.packed, self.evidence)

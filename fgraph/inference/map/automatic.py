@@ -58,7 +58,7 @@ def most_probable(
         with contextlib.suppress(UnfitEnergy):
             return graph_cut(packed, observed)
     if time_limit is None:
-        return exact_map(packed, observed, "junction tree", **options)
+        return _junction_tree_or_cut(packed, observed, options)
     if _table_entries(packed) < max(100 * _FACTORS_PER_SECOND * time_limit, 10**6):
         work = min(0.5 * _MULTIPLICATIONS_PER_SECOND * time_limit + 1e6, options.get("max_work", MAX_WORK))
         limits: PlanOptions = {**options, "max_work": work, "deadline": began + 0.5 * time_limit + 0.05}
@@ -67,13 +67,26 @@ def most_probable(
     return search_until(packed, observed, began + time_limit, seed)
 
 
+def _junction_tree_or_cut(packed: Packed, evidence: Evidence, options: PlanOptions) -> Assignment:
+    """A model with few edges in all can still have a dense part."""
+    try:
+        return exact_map(packed, evidence, "junction tree", **options)
+    except TooLargeError:
+        if len(packed.cards) > _FEW_VARIABLES and "order" not in options:
+            with contextlib.suppress(UnfitEnergy, TooLargeError):
+                return graph_cut(packed, evidence)
+        raise
+
+
 def _may_suit_a_cut(packed: Packed, evidence: Evidence, options: PlanOptions) -> bool:
     """Options that only a plan can honour, or reject, leave the work to the junction tree."""
     if options.keys() - {"memory_limit", "max_work"} or not options.get("max_work", 1) > 0:
         return False
     read_memory_limit(options.get("memory_limit") or 1)
     binary = len(packed.cards) > _FEW_VARIABLES and (packed.cards.max() <= 2 or bool(evidence.given))
-    return binary and is_pairwise(packed)
+    # On a forest the junction tree takes linear time, while a cut's paths can be as long as the model.
+    edges = sum(len(block.scopes) for block in packed.blocks if len(block.shape) == 2) if binary else 0
+    return binary and edges >= len(packed.cards) and is_pairwise(packed)
 
 
 def _table_entries(packed: Packed) -> float:

@@ -13,9 +13,8 @@ from ...kernels.maxflow import PAUSED, SOURCE, Network, plant, search
 from ...kernels.moves import set_arcs, set_terminals
 from ...kernels.pairwise import Pairwise
 from ...kernels.threads import parallel_map
-from ..observing import observe
 from .pairwise import ANY_MODEL, UnfitEnergy, energy_of, factor_of, read_pairwise, refusal
-from .starting import no_possible_state
+from .starting import no_possible_state, observe_lightly
 
 _PART = 10_000  # with fewer nodes than this, a part is not worth a thread
 _TURN = 5_000_000  # steps between returns to Python, where Ctrl-C is noticed
@@ -38,7 +37,7 @@ def graph_cut(model: Any, evidence: Any = None) -> Assignment:
     >>> best[x], best.energy, best.exact
     (array([0, 0, 0, 1, 1]), 2.5, True)
     """
-    packed, observed = observe(model, evidence)
+    packed, observed = observe_lightly(model, evidence)
     g = read_pairwise(packed, observed, "graph_cut")
     stay, go = _two_states(packed, observed, g)
     cut = MinimumCut(g)

@@ -15,11 +15,18 @@ from ...kernels.arrays import Floats, Ints, starts, transpose
 from ...kernels.jit import clock
 from ...kernels.trws import sweep_edges, sweep_factors
 from ..exact.problem import select_factors, table_sizes, with_hidden
-from ..observing import observe
 from ..options import check_iteration_options
 from ..progress import Progress
 from .pairwise import energy_of, is_pairwise, read_pairwise
-from .starting import as_energies, energy_function, largest_finite, local_answer, meets_bound, unary_terms
+from .starting import (
+    as_energies,
+    energy_function,
+    largest_finite,
+    local_answer,
+    meets_bound,
+    observe_lightly,
+    unary_terms,
+)
 
 _TURN = 2**24  # steps between returns to Python, where Ctrl-C is noticed
 _PATIENCE = 10
@@ -44,7 +51,7 @@ def trws(
     check_iteration_options(max_iterations, tolerance)
     if not (isinstance(gap, Real) and float(gap) >= 0):
         raise OptionError(f"gap must be 0 or more, not {gap!r}")
-    packed, observed = observe(model, evidence)
+    packed, observed = observe_lightly(model, evidence)
     dual = make_dual(packed, observed)
     converged = dual.ascend(int(max_iterations), tolerance, gap)
     facts = {"converged": converged, "residuals": np.array(dual.gaps)}

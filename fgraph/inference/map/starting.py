@@ -9,6 +9,7 @@ import numpy as np
 
 from ...core.errors import ConvergenceWarning, OptionError
 from ...core.evidence import Evidence, read_assignment
+from ...core.model import pack
 from ...core.packing import Packed
 from ...core.potentials import Table, log
 from ...core.results import Assignment
@@ -18,6 +19,15 @@ from ...kernels.tables import Tables
 from ..approximate.rules import unary_logs
 from ..approximate.sites import best_states
 from ..exact.problem import table_sizes
+from ..observing import observe
+
+
+def observe_lightly(model: Any, evidence: Any) -> tuple[Packed, Evidence]:
+    """`observe`, but with no evidence it spares the array of ones, which is as large as an image's costs."""
+    if evidence is not None:
+        return observe(model, evidence)
+    packed = model if isinstance(model, Packed) else pack(model)
+    return packed, Evidence(np.broadcast_to(1.0, packed.state_start[-1]), {}, {})
 
 
 def unary_terms(packed: Packed, evidence: Evidence) -> tuple[Floats, float]:

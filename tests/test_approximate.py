@@ -235,6 +235,14 @@ def test_larger_clusters_do_better():
     assert abs(results[1].log_z - case.log_z) < abs(results[0].log_z - case.log_z)
 
 
+def test_more_mini_bucket_passes_never_hurt_on_a_dense_model():
+    random, g = np.random.default_rng(0), fg.FactorGraph()
+    visible, hidden = g.add_variables("v", (10, 1)), g.add_variables("h", 10)
+    g.add_factors([visible, hidden], log=2 * random.standard_normal((10, 10, 2, 2)))
+    bounds = [fg.mini_bucket(g, i_bound=3, max_iterations=n).log_z for n in (1, 3, 8)]
+    assert bounds[0] + 1e-9 >= bounds[1] >= bounds[2] - 1e-9 > fg.log_partition(g) and bounds[2] < bounds[0]
+
+
 def sampled_cases():
     made = [enumeration.factor_graph(seed, zeros=False, extreme=False) for seed in range(10)]
     wide = enumeration.Case(fg.FactorGraph(), [2] * 14)

@@ -105,6 +105,7 @@ class Comparison(Tabular):
             ax.axvline(0, color="0.3", linewidth=0.8)
             ax.use_sticky_edges = name != "log_z_error"
             ax.margins(x=0.3)
+            ax.locator_params("x", nbins=4)
             ax.set(title=title, ylim=(len(values) - 0.5, -0.5))
             ax.spines[["top", "right"]].set_visible(False)
         names = [

@@ -28,12 +28,13 @@ from .estimates import ENOUGH_SAMPLES, WeightedSums
 from .importance import anneal
 from .loopy import choose_stages, run_stages
 from .mean_field import fit_mean_field
-from .mini_buckets import MiniBuckets, WeightedMiniBuckets
+from .mini_buckets import MiniBuckets
 from .passing import Options, Passing, scheduler_for
 from .regions import JoinGraph
 from .reweighted import fit_reweighted
 from .rules import Factors
 from .sites import make_sites, sweep_work
+from .weighted_buckets import WeightedMiniBuckets
 from .zeros import has_zeros
 
 # Cautious rates, used only to choose what to try. The clock decides when to stop.

@@ -13,17 +13,10 @@ from ..exact.problem import simplify
 from ..observing import observe
 from ..options import check_iteration_options
 from ..progress import Progress
-from .mini_buckets import (
-    DEFAULT_ENTRIES,
-    Cluster,
-    MiniBuckets,
-    WeightedMiniBuckets,
-    size_limit,
-    spread,
-    summed_to,
-)
+from .mini_buckets import DEFAULT_ENTRIES, Cluster, MiniBuckets, size_limit, spread, summed_to
 from .network import divided
 from .passing import warn_unsettled
+from .weighted_buckets import WeightedMiniBuckets
 
 
 def mini_bucket(

@@ -14,8 +14,8 @@ from ...core.smoothness import Smoothness
 from ...kernels.arrays import Ints
 from ...kernels.gibbs import Sites, gibbs_sweeps
 from ..exact.problem import simplify
-from .mini_buckets import WeightedMiniBuckets
 from .sites import is_wide, sweep_work
+from .weighted_buckets import WeightedMiniBuckets
 
 
 def soft_zero(sites: Sites) -> float:

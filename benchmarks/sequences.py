@@ -14,10 +14,12 @@ SYMBOLS = 20
 SIZES = [(3, 200_000), (10, 200_000), (20, 200_000), (100, 100_000)]
 
 
-def _categorical(states, random):
+def _categorical(states, random, transition=None):
     from hmmlearn.hmm import CategoricalHMM
 
     ours = fg.HMM.random(states, SYMBOLS, seed=random)
+    if transition is not None:
+        ours = fg.HMM(np.eye(states)[0], transition, ours.emission)
 
     def theirs():
         peer = CategoricalHMM(states, n_features=SYMBOLS, implementation="scaling", n_iter=1, init_params="")
@@ -83,14 +85,15 @@ def _contests(ours, theirs, emission_gap, readings, lengths):
     )
 
 
-def _race(make, sizes):
+def _race(make, sizes, with_short=True):
     logging.getLogger("hmmlearn").setLevel(logging.ERROR)
     table, random = Comparison("hmmlearn", tolerance=1e-8), np.random.default_rng(0)
     for states, total in sizes:
         ours, theirs, emission_gap = make(states, random)
         readings = ours.sample(total, seed=random)[1]
         short = 1 + random.multinomial(total - 10_000, np.full(10_000, 1e-4))
-        for shape, lengths in (f"1 x {total:,}", [total]), (f"10,000 x about {total // 10_000}", short):
+        shapes = [(f"1 x {total:,}", [total]), (f"10,000 x about {total // 10_000}", short)]
+        for shape, lengths in shapes[: 1 + with_short]:
             for name, one, other, gap in _contests(ours, theirs, emission_gap, readings, lengths):
                 (mine, answer), (peers, expected) = race(one, other, seconds=0.5)
                 table.add(
@@ -109,3 +112,11 @@ def hmm():
 def hmm_gaussian():
     """3 independent Gaussian coordinates, against hmmlearn's scaling mode"""
     _race(_gaussian, [(3, 100_000), (20, 100_000)])
+
+
+@job
+def hmm_left_to_right():
+    """States that are never revisited, so that a long sequence needs logs, against hmmlearn's scaling mode"""
+    transition = 0.9998 * np.eye(20) + 0.0002 * np.eye(20, k=1)
+    transition[-1, -1] = 1
+    _race(partial(_categorical, transition=transition), [(20, 100_000)], with_short=False)

@@ -164,9 +164,9 @@ SHARED = ["a", "n"]
 )
 def test_the_compiled_look_up_agrees_with_the_plain_one(compiled, tokens, is_plain):
     def table(found):
-        ends = itertools.pairwise(found.start.tolist())
         values = found.values if len(found.values) else np.ones(len(found.ids))
-        return [np.bincount(found.ids[a:b], values[a:b], 99)[: len(NAMES)].tolist() for a, b in ends]
+        sums = np.bincount(found.owners * 99 + found.ids, values, 99 * len(tokens))
+        return sums.reshape(-1, 99)[:, : len(NAMES)].tolist()
 
     vocabulary = features.Vocabulary(NAMES)
     assert (vocabulary._encode_compiled(tokens, None) is not None) == is_plain

@@ -57,6 +57,7 @@ def test_conllu_keeps_only_words(tmp_path):
     ("text", "message"),
     [
         (COLUMNS.replace("Café NN", "Café"), "line 5: 'Café B-NP' has 2 columns, but line 1 has 3"),
+        ("\n \n", "a.txt: it has no tokens"),
         ("# made by me\n" + COLUMNS, "line 1: .* comments are allowed only"),
     ],
 )

@@ -34,7 +34,8 @@ def read_conll(path: str | os.PathLike[str]) -> list[list[Row]]:
     stripped = enumerate((line.strip(" \t") for line in text.split("\n")), start=1)
     lines = {n: line for n, line in stripped if not (is_conllu and _NOT_A_WORD.match(line))}
     lines = {n: "" if line.isspace() or line.startswith("-DOCSTART-") else line for n, line in lines.items()}
-    filled = [line for line in lines.values() if line]
+    if not (filled := [line for line in lines.values() if line]):
+        raise FormatError(f"{path}: it has no tokens")
     by_tabs = is_conllu or (
         all("\t" in line for line in filled) and len({len(_WORD.findall(line)) for line in filled}) > 1
     )

@@ -16,9 +16,8 @@ import numpy as np
 
 from .arrays import Floats, Ints, Offsets
 from .jit import kernel
-from .lane_semiring import plus as lane_plus
-from .lanes import LANES, exp, rows_of, splat
-from .semiring import IN_LOGS, one, over, plus, times, zero
+from .lanes import LANES, Lanes, Rows, any_lane, exp, lane, log, maximum, minimum, rows_of, splat, where
+from .semiring import IN_LOGS, MAXIMIZE, one, over, plus, times, zero
 
 # Underflow drops at most 1e-308 from a message. That cannot matter while each state is still predicted with
 # more than this probability, and each reading keeps more than this share of the total.
@@ -65,7 +64,6 @@ def from_lanes(rows: Floats, states: int) -> Floats:
 @kernel
 def exponentiate(logs: Floats, shifts: Floats, out: Floats, out_lanes: Floats) -> float:
     """Set out = exp(logs - shifts), each row shifted by its largest entry. Return the least finite exponent."""
-    least = 0.0
     for r in range(len(logs)):
         top = -np.inf
         for j in range(logs.shape[1]):
@@ -73,12 +71,30 @@ def exponentiate(logs: Floats, shifts: Floats, out: Floats, out_lanes: Floats) -
         shifts[r] = top = top if top > -np.inf else 0.0
         for j in range(logs.shape[1]):
             out[r, j] = logs[r, j] - top
-            if -np.inf < out[r, j] < least:
-                least = out[r, j]
-    rows = rows_of(out_lanes)
+    rows, lowest, least = rows_of(out_lanes), splat(0.0), 0.0
     for r in range(len(out_lanes)):
+        lowest = minimum(lowest, where(rows[r] > -np.inf, rows[r], 0.0))
         rows[r] = exp(rows[r])
+    for i in range(LANES):
+        least = min(least, lane(lowest, i))
     return least
+
+
+@kernel
+def column_sums(strip: Rows, source: Floats, row: Any, states: int) -> Lanes:
+    """Return sum_i source[row, i] strip[i] in the semiring, for the sixteen columns of a strip at once."""
+    total = splat(zero())
+    for i in range(states):
+        term = times(strip[i], source[row, i])
+        total = maximum(total, term) if IN_LOGS else total + term
+    if MAXIMIZE or not IN_LOGS:
+        return total
+    top, total = where(total > -np.inf, total, 0.0), splat(0.0)  # log-sum-exp, about the largest term
+    for i in range(states):
+        gap = strip[i] + source[row, i] - top
+        if any_lane(gap > -40.0):  # the rest are lost to rounding
+            total = total + exp(gap)
+    return top + log(total)
 
 
 @kernel
@@ -86,10 +102,7 @@ def propagate(source: Floats, row: Any, edges: Floats, table: int, states: int, 
     """Set work[0, j] = sum_i source[row, i] edge(i, j), for sixteen j at a time."""
     strips, out, rows = (states + LANES - 1) // LANES, rows_of(work_lanes), rows_of(edges)
     for b in range(strips):
-        strip, total = rows[(table * strips + b) * states :], splat(zero())
-        for i in range(states):
-            total = lane_plus(total, times(strip[i], source[row, i]))
-        out[b] = total
+        out[b] = column_sums(rows[(table * strips + b) * states :], source, row, states)
 
 
 @kernel
@@ -152,12 +165,14 @@ def propagate_and_count(
     for b in range(strips):
         top = (table * strips + b) * states
         strip, counted = rows_of(edges)[top:], rows_of(counts)[top:]
-        total, alpha = splat(zero()), lanes[2 * strips + b]
+        alpha = lanes[2 * strips + b]
         for j in range(states):
-            term = times(strip[j], work[1, j])
-            total = lane_plus(total, term)
-            counted[j] = counted[j] + (exp(term + alpha) if IN_LOGS else term * alpha)
-        lanes[b] = total
+            pair = times(times(strip[j], work[1, j]), alpha)
+            if not IN_LOGS:
+                counted[j] = counted[j] + pair
+            elif any_lane(pair > -745.0):
+                counted[j] = counted[j] + exp(pair)
+        lanes[b] = column_sums(strip, work, 1, states)
 
 
 @kernel

@@ -103,7 +103,7 @@ def _find(
 @kernel
 def find_features(
     data: Bytes, text: Bytes, text_start: Ints, table: Ints, largest: float,
-    marked: Offsets, token_start: Offsets, ids: Offsets, values: Floats, value_bits: Ints,
+    marked: Offsets, owners: Offsets, ids: Offsets, values: Floats, value_bits: Ints,
 ) -> int:  # fmt: skip
     """Read a marshalled list of tokens, and keep the features that are known. Return how many, or -1 to give up.
 
@@ -123,7 +123,7 @@ def find_features(
         if left == 0:  # a token begins
             if kind not in (LIST, DICT):
                 return -1
-            token_start[token], token, left = count, token + 1, length if kind == LIST else _KEY
+            token, left = token + 1, length if kind == LIST else _KEY
         elif left == _KEY:
             if kind not in (TEXT, END):
                 return -1
@@ -143,6 +143,5 @@ def find_features(
             key, size, left = (begin, length, left - 1) if left > 0 else (key, size, _KEY)
             f = _find(data, key, size, begin, more, text, text_start, table) if values[count] else -1
             if f >= 0:
-                ids[count], count = f, count + 1
-    token_start[token] = count
+                owners[count], ids[count], count = token - 1, f, count + 1
     return count

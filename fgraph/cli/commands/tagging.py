@@ -113,8 +113,6 @@ def _score(wanted: list[list[str]], found: list[list[str]]) -> str:
     from ...models.chains.tagger import is_chunk_label
 
     right = [ours == theirs for pair in zip(wanted, found) for ours, theirs in zip(*pair)]
-    if not right:
-        raise fg.EvidenceError("there are no tokens to score")
     report = f"accuracy {sum(right) / len(right):.2%} ({sum(right):,} of {len(right):,} tokens)"
     if all(map(is_chunk_label, set().union(*wanted, *found))):
         report += f"\nchunk F1 {fg.chunk_f1(wanted, found):.2%}"

@@ -162,8 +162,10 @@ class ChainCRF:
         Numbering("label", self.classes_)(given.items, given.where)  # its message names the sequence
         return np.array([chain.log_probability(path) for chain, path in zip(chains, split(*given[:2]))])
 
-    def chain(self, x: Any) -> LinearChain:
+    def chain(self, x: Any, *, inputs: Any = None) -> LinearChain:
         """Return p(y | x) for one sequence. It has log Z(x), node and edge marginals, the k best paths and traces.
+
+        `inputs`, such as the words, label the positions in traces and pictures.
 
         >>> chain = fg.ChainCRF.from_weights("XY", transition={("X", "Y"): math.log(7)}).chain([[], []])
         >>> round(math.exp(chain.log_z)), chain.edge_marginals()[0, 0].round(2), len(chain.k_best(9))
@@ -171,7 +173,7 @@ class ChainCRF:
         """
         batch = self._fitted().batch([as_sequence(x)])
         edges = batch.links.edges[1:] if batch.links.per_step else batch.links.edges[0]
-        return LinearChain(batch.nodes, edges, states=self.classes_)
+        return LinearChain(batch.nodes, edges, states=self.classes_, inputs=inputs)
 
     def to_factor_graph(self, x: Any = None) -> FactorGraph:
         """Unroll the model on one sequence. The labels are the array "y", and its Z is Z(x).
@@ -247,6 +249,8 @@ class ChainCRF:
     def _each(self, X: Any, answer: Callable[[Batch], list[R]]) -> list[R]:
         model = self._fitted()
         groups = list(in_groups(X, piece_size(len(model.labels), len(model.edge_weights) > 0)))
+        if len(groups) == 1:
+            return answer(model.batch(groups[0][1], 0))
         parts = parallel_map(lambda group: answer(model.batch(group[1], group[0])), groups)
         return [each for part in parts for each in part]
 

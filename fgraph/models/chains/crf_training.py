@@ -31,7 +31,7 @@ class _Piece:
     def seen(self, on_edge: Flags) -> list[tuple[Ints, Ints]]:
         """Return the (feature, label) and the (feature, pair of labels) that occur, as keys with their counts."""
         features = self.features[self.tokens.ids].astype(np.int64)
-        token = np.repeat(np.arange(len(self.labels)), np.diff(self.tokens.start))
+        token = self.tokens.owners
         pair = np.full(len(self.labels), -1)
         pair[self.steps] = self.pairs
         state = ~on_edge[features]
@@ -51,6 +51,14 @@ class _Piece:
             self.layers.append(Layer(starts(sizes).astype(np.uint32), slots[entries], width))
             places.append(offset + entries)
         self.places = np.concatenate(places)
+        # With features that have equally many weights side by side, the processor can predict the inner loop.
+        owners, ids, values, _, _ = self.tokens
+        order = np.argsort(
+            np.diff(self.layers[0].start + self.layers[1].start).astype(np.uint16)[ids], kind="stable"
+        )
+        self.tokens = self.tokens._replace(
+            owners=owners[order], ids=ids[order], values=values[order] if len(values) else values
+        )
 
     def evaluate(self, weights: Floats, shared: Links) -> tuple[float, Floats, Floats]:
         """Return the loss, and its gradient for the weights at `places` and for the transitions."""

@@ -24,9 +24,9 @@ _NUMBERS = (Real, np.bool_)
 
 
 class Tokens(NamedTuple):
-    """Some sequences, end to end. Token t has the features ids[start[t]:start[t + 1]], with those `values`."""
+    """Some sequences, end to end. Token owners[m] has the feature ids[m], with values[m]."""
 
-    start: Offsets
+    owners: Offsets
     ids: Offsets
     values: Floats  # or ALL_ONES
     first: Ints  # the first token of each sequence
@@ -71,7 +71,7 @@ class Vocabulary:
     @cached_property
     def _table(self) -> tuple[Any, Ints, Ints]:
         spelled = [name.encode("utf-8", "surrogatepass") for name in self.names]
-        text, text_start = np.frombuffer(b"".join(spelled), np.uint8), starts([*map(len, spelled)])
+        text, text_start = np.frombuffer(bytearray().join(spelled), np.uint8), starts([*map(len, spelled)])
         table = np.full(1 << (2 * len(spelled)).bit_length(), -1)
         compiled.fill_table.prepare(len(text))(text, text_start, table)
         return text, text_start, table
@@ -83,16 +83,16 @@ class Vocabulary:
         ):
             return None
         try:
-            data = np.frombuffer(marshal.dumps(tokens, compiled.MARSHAL_VERSION), np.uint8)
+            data = np.frombuffer(bytearray(marshal.dumps(tokens, compiled.MARSHAL_VERSION)), np.uint8)
         except ValueError:  # it holds objects of other classes
             return None
         if len(data) >= 2**31:
             return None
         most = len(data) // 2 + 2  # a name, or an object that may come again, takes at least two bytes
-        marked, ids, values = np.empty(most, np.uint32), np.empty(most, np.uint32), np.empty(most)
-        start = np.empty(len(tokens) + 1, np.uint32)
-        count = run(data, *self._table, LARGEST_VALUE, marked, start, ids, values, values.view(np.int64))
-        return None if count < 0 else Tokens(start, ids[:count], values[:count], first, None)
+        marked, owners, ids = np.empty(most, np.uint32), np.empty(most, np.uint32), np.empty(most, np.uint32)
+        values = np.empty(most)
+        count = run(data, *self._table, LARGEST_VALUE, marked, owners, ids, values, values.view(np.int64))
+        return None if count < 0 else Tokens(owners[:count], ids[:count], values[:count], first, None)
 
 
 def _joined(sequences: list[Any]) -> tuple[Any, Ints]:
@@ -118,23 +118,23 @@ def encode(sequences: list[Any], lookup: Lookup, number: int | None) -> Tokens:
 
 
 def _encode(tokens: Any, first: Ints, lookup: Lookup) -> Tokens:
-    start, width = np.zeros(len(tokens) + 1, np.uint32), None
+    width = None
     if len(tokens) and _is_vector(tokens[0]):
         table = _read_vectors(tokens)
         width, values = table.shape[1], table.ravel()
         names = [str(column) for column in range(width)]
         ids = np.tile(np.fromiter(lookup(names), np.uint32, width), len(table))
-        start[:] = width * np.arange(len(start))
+        sizes: Iterable[int] = repeat(width)
     else:
         names, values, sizes = _read_named(tokens)
         ids = np.fromiter(lookup(names), np.uint32, len(names))
-        np.add.accumulate(np.fromiter(sizes, np.uint32, len(tokens)), out=start[1:])
     if len(values) and not (fine := abs(values) <= LARGEST_VALUE).all():
         i = int(fine.argmin())
         raise _BadToken(
             f"feature {names[i % len(names)]!r} is {values[i]}, but must be within ±{LARGEST_VALUE}"
         )
-    return Tokens(start, ids, values, first, width)
+    owners = np.repeat(np.arange(len(tokens), dtype=np.uint32), np.fromiter(sizes, np.int64, len(tokens)))
+    return Tokens(owners, ids, values, first, width)
 
 
 def _is_vector(token: Any) -> bool:

@@ -39,7 +39,7 @@ class Layer(NamedTuple):
 
     def scores(self, tokens: Tokens, weights: Floats) -> Floats:
         """Return the [tokens, width] sums of weight times value."""
-        out = np.zeros((len(tokens.start) - 1, self.width))
+        out = np.zeros((tokens.first[-1], self.width))
         add_scores.prepare(8 * len(tokens.ids))(*tokens[:3], self.start, self.slots, weights, out)
         return out
 

@@ -57,7 +57,7 @@ class _Search:
         return clock() + share * self._left()
 
     def _offer(self, labels: Ints) -> None:
-        if (energy := self._energy(labels)) <= self.energy:
+        if (energy := self._energy(labels)) < self.energy:
             self.labels, self.energy = labels[: len(self.labels)].astype(np.int64), energy
 
     def _tables_are_affordable(self) -> bool:

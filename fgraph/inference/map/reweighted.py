@@ -25,6 +25,7 @@ from .starting import (
     local_answer,
     meets_bound,
     observe_lightly,
+    starting_labels,
     unary_terms,
 )
 
@@ -54,8 +55,9 @@ def trws(
     packed, observed = observe_lightly(model, evidence)
     dual = make_dual(packed, observed)
     converged = dual.ascend(int(max_iterations), tolerance, gap)
+    energy = dual.energy if dual.energy < math.inf else energy_function(packed, observed)(dual.labels)
     facts = {"converged": converged, "residuals": np.array(dual.gaps)}
-    return local_answer(packed, observed, dual.labels, dual.energy, "TRW-S", dual.bound, **facts)
+    return local_answer(packed, observed, dual.labels, energy, "TRW-S", dual.bound, **facts)
 
 
 def make_dual(packed: Packed, evidence: Evidence) -> "Dual":
@@ -68,9 +70,10 @@ class Dual(ABC):
     constant: float
     rounding: float  # how far the sums in a sweep may be off
 
-    def __init__(self, packed: Packed, evidence: Evidence, cards: Ints, work: float) -> None:
+    def __init__(self, packed: Packed, evidence: Evidence, cards: Ints, log_unary: Floats, work: float) -> None:
         self.packed, self.evidence, self.work = packed, evidence, work
-        self.labels, self.energy, self.bound = np.zeros(len(packed.cards), np.int64), math.inf, -math.inf
+        self.labels = starting_labels(packed, evidence, log_unary[: packed.state_start[-1]], None)
+        self.energy, self.bound = math.inf, -math.inf
         self.gaps: list[float] = []
         self._chosen, self._rows = np.zeros(len(cards), np.uint32), np.empty((3, cards.max(initial=0)))
         self._turns = np.array_split(np.arange(len(cards)), int(work // _TURN) + 1)
@@ -117,7 +120,7 @@ class Dual(ABC):
         # A huge finite energy can pass through the messages and cancel, taking the small ones with it.
         doubtful = self.rounding > 1e-9 * max(abs(bound), 1)
         self.bound = max(self.bound, float(bound - self.rounding if doubtful else bound))
-        if step > 0 and (energy := self._energy_of_chosen()) <= self.energy:
+        if step > 0 and (energy := self._energy_of_chosen()) < self.energy:
             self.labels, self.energy = self._chosen[: len(self.labels)].astype(np.int64), energy
         return True
 
@@ -129,7 +132,7 @@ class _OnEdges(Dual):
         work = (
             len(g.log_unary) + (sizes * np.where(g.power[g.form] > 0, 4 * g.power[g.form], sizes + 4)).sum()
         )
-        super().__init__(packed, evidence, packed.cards, work)
+        super().__init__(packed, evidence, packed.cards, g.log_unary, work)
         self.rounding = _rounding(g.log_unary, g.tables, g.weight)
         self.constant, self._place = g.constant, starts(sizes)
         self._messages, self._stack = np.zeros(self._place[-1]), np.empty((4 * self._rows.shape[1], 1))
@@ -151,7 +154,7 @@ class _OnFactors(Dual):
         tables = select_factors(as_energies(split.tables), np.flatnonzero(np.diff(split.scopes[0]) > 1))
         sizes = table_sizes(tables)
         super().__init__(
-            packed, evidence, split.cards, len(log_unary) + 4 * (sizes * np.diff(tables.scope_start)).sum()
+            packed, evidence, split.cards, log_unary, len(log_unary) + 4 * (sizes * np.diff(tables.scope_start)).sum()
         )
         self.rounding = _rounding(log_unary, tables.values, np.ones(len(sizes)))
         self.constant, place = -log_constant, starts(split.cards[tables.scope])

@@ -1,1 +1,5 @@
-"""Dense and Gaussian random fields."""
+"""Dense and Gaussian random fields. The PyTorch layer is imported by name, from `crf_rnn`."""
+
+from .dense import DenseCRF, DenseStep
+
+__all__ = ["DenseCRF", "DenseStep"]

@@ -22,6 +22,7 @@ SECTIONS = {
     "Independence and graph structure": ["structure"],
     "Sequences": ["models.chains"],
     "Images": ["models.images"],
+    "Dense and Gaussian fields": ["models.fields"],
     "Learning": ["learning"],
     "Pictures and traces": ["explain", "core.traces"],
     "Files": ["io"],

@@ -22,6 +22,8 @@ def needs(module):
 
 @each_chapter
 def test_runs_shows_its_pictures_and_writes_no_file(chapter, tmp_path, monkeypatch):
+    if "\nimport torch\n" in chapter.read_text(encoding="utf-8"):
+        pytest.importorskip("torch")
     shown = []
 
     def show():

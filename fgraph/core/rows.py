@@ -1,7 +1,8 @@
 """Many cases at once: rows of evidence going in, and rows of marginals or samples coming out."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain
+from itertools import chain, islice
+from os import PathLike
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,21 +39,95 @@ class Rows(NamedTuple):
         return Evidence(self.weights(packed, [row])[:, 0], {}, {})
 
 
-def read_rows(packed: Packed, rows: Any) -> Rows:
-    """Read a data frame, or a list of mappings. None, NaN and an absent key all mean "not observed"."""
-    rows = rows.rows() if isinstance(rows, Samples) else rows
-    if hasattr(rows, "columns") and hasattr(rows, "index"):
-        if rows.columns.has_duplicates:
-            raise EvidenceError(f"column {rows.columns[rows.columns.duplicated()][0]!r} appears twice")
-        labels, columns = rows.index, {name: column.factorize() for name, column in rows.items()}
-    else:
-        rows = None if isinstance(rows, (Mapping, str)) or not hasattr(rows, "__iter__") else list(rows)
+class Dataset(Tabular):
+    """A table of cases. Each column is kept as its distinct values, and a code for each row.
+
+    Every method that takes rows makes one, so making it yourself only saves time when they are used again.
+    It takes a data frame, a list of dicts, a dict of columns or `Samples`. None and NaN are missing values.
+
+    >>> data = fg.Dataset({"A": ["yes", "no", None], "B": [1, 1, 2]})
+    >>> len(data), data.names, next(data.rows())
+    (3, ('A', 'B'), {'A': 'yes', 'B': 1})
+    """
+
+    labels: Sequence[Any]  # how errors refer to each row
+    columns: dict[Any, tuple[np.ndarray, Any]]  # name -> (codes, values); the code -1 is a missing value
+    source: str | None = None  # the file, if the cells are text that a person may have typed
+    ragged = False  # whether each row names its own columns, so that a stray name is likely a slip
+    declared: frozenset[Any] = frozenset()  # the columns whose values are all their states, in order
+
+    def __init__(self, rows: Any) -> None:
+        if isinstance(rows, Dataset):
+            vars(self).update(vars(rows))
+        elif isinstance(rows, Samples):
+            states = rows._packed.variables.states_by_name(range(len(rows)))
+            self.labels, self.declared = range(rows.size), frozenset(states)
+            self.columns = dict(zip(states, zip(rows._indices, states.values())))
+        elif hasattr(rows, "columns") and hasattr(rows, "index"):
+            self._read_frame(rows)
+        elif isinstance(rows, Mapping) and rows and all(map(_is_column, rows.values())):
+            if len(lengths := set(map(len, rows.values()))) > 1:
+                raise EvidenceError(f"the columns have different lengths: {listing(sorted(lengths))}")
+            self.labels = range(lengths.pop())
+            self.columns = {name: factorize(column) for name, column in rows.items()}
+        else:
+            self._read_dicts(rows)
+
+    def _read_frame(self, frame: Any) -> None:
+        if frame.columns.has_duplicates:
+            raise EvidenceError(f"column {frame.columns[frame.columns.duplicated()][0]!r} appears twice")
+        self.labels, self.columns = frame.index, {}
+        self.declared = frozenset(name for name, kind in frame.dtypes.items() if kind.name == "category")
+        for name, column in frame.items():
+            if name in self.declared:
+                self.columns[name] = column.cat.codes.to_numpy(), column.cat.categories.tolist()
+                continue
+            try:
+                codes, values = column.factorize()
+                self.columns[name] = codes, values.tolist()
+            except TypeError:  # its cells are arrays
+                self.columns[name] = factorize(column.tolist())
+
+    def _read_dicts(self, given: Any) -> None:
+        rows = None if isinstance(given, (Mapping, str)) or not hasattr(given, "__iter__") else list(given)
         if rows is None or not all(issubclass(kind, Mapping) for kind in set(map(type, rows))):
-            raise EvidenceError("rows must be a pandas data frame, or a list with one dict for each case")
-        labels, names = range(len(rows)), dict.fromkeys(chain.from_iterable(rows))
-        columns = {name: _factorize([row.get(name) for row in rows]) for name in names}
+            hint = "; to load a file, use fg.read_csv" if isinstance(given, (str, PathLike)) else ""
+            raise EvidenceError(
+                f"rows must be a pandas data frame, or a list with one dict for each case, or a dict of columns{hint}"
+            )
+        self.labels, self.ragged, names = range(len(rows)), True, dict.fromkeys(chain.from_iterable(rows))
+        self.columns = {name: factorize([row.get(name) for row in rows]) for name in names}
+
+    @property
+    def names(self) -> tuple[Name, ...]:
+        """The names of the columns."""
+        return tuple(self.columns)
+
+    def rows(self) -> Iterator[dict[Name, Any]]:
+        """Yield each row as a dict. A missing value is None."""
+        for row in range(len(self)):
+            cells = {name: None if at[row] < 0 else its[at[row]] for name, (at, its) in self.columns.items()}
+            yield {name: None if is_missing(value) else value for name, value in cells.items()}
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def _grid(self, limit: int | None) -> Grid:
+        names, shown = self.names[: limit and 12], list(islice(self.rows(), limit and 10))
+        rows = [["" if row[name] is None else label(row[name]) for name in names] for row in shown]
+        notes = more(len(self), len(rows), "rows"), more(len(self.columns), len(names), "columns")
+        return Grid([*map(label, names)], rows, note=" ".join(filter(None, notes)))
+
+
+def _is_column(value: Any) -> bool:
+    return isinstance(value, list) or getattr(value, "ndim", 0) > 0
+
+
+def read_rows(packed: Packed, rows: Any) -> Rows:
+    """Read rows of evidence. None, NaN and an absent key all mean "not observed"."""
+    data = Dataset(rows)
     return Rows(
-        labels, [_read_column(packed, key, codes, values, labels) for key, (codes, values) in columns.items()]
+        data.labels, [_read_column(packed, key, *column, data.labels) for key, column in data.columns.items()]
     )
 
 
@@ -61,8 +136,8 @@ def _read_column(packed: Packed, key: Any, codes: Ints, values: Any, labels: Seq
     variable = packed.variables.number(key) if array is None else -1
     places = np.r_[packed.states_of(variable)] if array is None else packed.states_of_array(array).ravel()
     options = np.ones((len(values) + 1, len(places)))
-    for code, value in enumerate(values.tolist() if hasattr(values, "tolist") else values):
-        if _is_missing(value):
+    for code, value in enumerate(values):
+        if is_missing(value):
             continue
         try:
             if array is None:
@@ -70,11 +145,19 @@ def _read_column(packed: Packed, key: Any, codes: Ints, values: Any, labels: Seq
             else:
                 options[code] = array_weights(array, value).ravel()
         except EvidenceError as error:
-            raise EvidenceError(f"row {label(labels[int(np.argmax(codes == code))])}: {error}") from None
+            if (used := codes == code).any():  # a category that no row has does no harm
+                raise EvidenceError(f"row {label(labels[int(used.argmax())])}: {error}") from None
     return _Column(places, options, codes)
 
 
-def _factorize(values: list[Any]) -> tuple[Ints, list[Any]]:
+def factorize(values: Any) -> tuple[Ints, list[Any]]:
+    """Return a code for each value, and the distinct values that the codes stand for."""
+    if isinstance(values, np.ma.MaskedArray):
+        values = np.where(np.ma.getmaskarray(values), np.array(None), values.data)
+    if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "iubf":
+        distinct = np.unique(values)
+        return np.searchsorted(distinct, values), distinct.tolist()
+    values = values.tolist() if getattr(values, "ndim", 0) == 1 else list(values)
     try:
         code = {value: i for i, value in enumerate(dict.fromkeys(values))}
     except TypeError:  # arrays and lists cannot be told apart by hashing, so each row keeps its own
@@ -82,7 +165,7 @@ def _factorize(values: list[Any]) -> tuple[Ints, list[Any]]:
     return np.fromiter(map(code.__getitem__, values), np.int64, len(values)), list(code)
 
 
-def _is_missing(value: Any) -> bool:
+def is_missing(value: Any) -> bool:
     return (
         value is None
         or type(value).__name__ == "NAType"

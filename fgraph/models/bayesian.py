@@ -1,5 +1,6 @@
 """Bayesian networks."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +20,8 @@ from .markov import MarkovNetwork
 if TYPE_CHECKING:
     import networkx as nx
 
+    from ..learning.training import Training
+
 # Printed tables are rounded, as in (0.333, 0.333, 0.333). A row this near to 1 is rescaled, not refused.
 ROW_TOLERANCE = 2e-3
 _ROUNDING = 1e-14
@@ -34,6 +37,8 @@ class BayesianNetwork(Model):
     >>> round(fg.infer(bn, {"Wet": 1})["Rain"]["yes"], 4)
     0.6667
     """
+
+    training: "Training | None" = None  # how `fit` went, if this network came from it
 
     def __init__(self) -> None:
         super().__init__()
@@ -169,6 +174,128 @@ class BayesianNetwork(Model):
             table = Table(np.eye(1, len(states), state_index(name, states, state)), is_log=False)
             other._set_cpd([number], Block(np.array([[number]]), (len(states),), table, conditional=True))
         return other
+
+    def fit(
+        self,
+        rows: Any,
+        *,
+        edges: Any = None,
+        weights: Any = None,
+        pseudo_count: float | Mapping[Name, Any] = 0.0,
+        equivalent_sample_size: float = 0.0,
+        start: str = "data",
+        restarts: int = 0,
+        max_iterations: int = 1000,
+        tolerance: float = 1e-8,
+        seed: Any = 0,
+    ) -> "BayesianNetwork":
+        """Return a copy with maximum-likelihood tables: by counting, or by EM where values are missing.
+
+        - `rows`: a data frame, a list of dicts, a dict of columns, an array [rows, variables], `Samples`, or
+          what `read_csv` returns. None or NaN is a missing value, and a variable with no column is hidden.
+        - `edges`: (parent, child) pairs to use in place of this network's. A new variable gets the states that
+          the data show.
+        - `weights`: a number for each row, or the name of a column that holds them.
+        - `pseudo_count` is added to every count (1 is Laplace's rule); it may map variables to tables of counts.
+          `equivalent_sample_size` is spread evenly over each table (the BDeu prior). By default there is no
+          prior, and the row for parents' states that never occur is uniform.
+        - `start`: EM starts from the counts of the "data", or from this "model". The best of that climb and
+          `restarts` random ones is kept. A climb ends when a step gains less than `tolerance` for each row.
+
+        >>> rows = [{"A": "a", "B": "x"}, {"A": "a", "B": "y"}, {"A": "b", "B": "y"}, {"A": "b"}]
+        >>> bn = fg.BayesianNetwork().fit(rows, edges=[("A", "B")])
+        >>> bn.cpd("B").values, bn.training.converged
+        (array([[0.5, 0.5], [0. , 1. ]]), True)
+        """
+        from . import bayesian_learning as learning
+
+        network, data = learning.structure_and_data(self, rows, edges, weights)
+        prior = learning.prior_counts(network, pseudo_count, equivalent_sample_size)
+        fitted, training = learning.fit_tables(
+            network, data, prior, start, restarts, max_iterations, tolerance, seed
+        )
+        training.warn_if_unsettled(tolerance)
+        return fitted
+
+    def log_likelihood(self, rows: Any, *, weights: Any = None) -> float:
+        """Return the sum over rows of log P(what the row observes). It is -inf if a row is impossible.
+
+        >>> round(math.exp(fg.examples.sprinkler().log_likelihood([{"W": 1}])), 4)
+        0.6471
+        """
+        from ..learning.counts import log_weight_of_rows
+        from ..learning.data import read_data
+
+        return log_weight_of_rows(self.pack(), read_data(self._variables, rows, weights))
+
+    @property
+    def parameter_count(self) -> int:
+        """The number of free parameters in its tables."""
+        return sum(math.prod(block.shape[:-1]) * (block.shape[-1] - 1) for block in self.pack().blocks)
+
+    def bic(self, rows: Any, *, weights: Any = None) -> float:
+        """Return the log-likelihood less (parameters / 2) log(rows). Higher is better. Fit the network first.
+
+        >>> coin = fg.BayesianNetwork()
+        >>> coin.add_cpd("C", table=[0.5, 0.5])
+        >>> round(coin.bic({"C": [0, 1, 1, 0]}) / math.log(2), 9)
+        -5.0
+        """
+        from ..learning.counts import log_weight_of_rows
+        from ..learning.data import read_data
+
+        data = read_data(self._variables, rows, weights).for_fitting()
+        return log_weight_of_rows(self.pack(), data) - self.parameter_count / 2 * math.log(data.size)
+
+    @classmethod
+    def chow_liu(
+        cls, rows: Any, *, root: Any = None, weights: Any = None, **options: Any
+    ) -> "BayesianNetwork":
+        """Return the most likely tree over the columns (Chow and Liu, 1968). The options are those of `fit`.
+
+        Arcs point away from the `root`, by default the first column. Where values are missing, each pair's
+        mutual information comes from the rows that have both.
+
+        >>> rows = fg.sample(fg.examples.student(), size=5000, seed=0)
+        >>> len(fg.BayesianNetwork.chow_liu(rows).edges)
+        4
+        """
+        from . import bayesian_learning as learning
+
+        network, data = learning.chow_liu_structure(rows, root, weights)
+        return network.fit(data, **options)
+
+    @classmethod
+    def hill_climb(
+        cls,
+        rows: Any,
+        *,
+        score: str = "bic",
+        max_parents: int | None = None,
+        required: Any = (),
+        forbidden: Any = (),
+        tabu: int = 0,
+        weights: Any = None,
+        **options: Any,
+    ) -> "BayesianNetwork":
+        """Add, delete or reverse the arc that raises the `score` most, until none does. Then `fit` the tables.
+
+        The score is "bic" or "bdeu", whose `equivalent_sample_size` is 1 unless that option of `fit` is given.
+        `required` and `forbidden` list (parent, child) pairs. With `tabu`, it goes on for up to that many moves
+        that do not beat the best so far, and does not undo them. The rows must be complete.
+
+        >>> rows = fg.sample(fg.examples.student(), size=5000, seed=0)
+        >>> found = fg.BayesianNetwork.hill_climb(rows, tabu=10)
+        >>> set(map(frozenset, found.edges)) == set(map(frozenset, fg.examples.student().edges))
+        True
+        """
+        from . import bayesian_learning as learning
+
+        size = options.get("equivalent_sample_size", 1.0)
+        network, data = learning.climbed_structure(
+            rows, weights, score, size, max_parents, required, forbidden, tabu
+        )
+        return network.fit(data, **options)
 
     def pack(self) -> Packed:
         if len(self._cpds) < len(self._variables):

@@ -15,7 +15,7 @@ from ...kernels.threads import parallel_map
 from ...structure.ordering import Order
 from ..progress import Progress
 from .planning import Goal, Plan, PlanOptions, make_plan
-from .problem import add_tables, simplify
+from .problem import Problem, add_tables, simplify
 from .propagation import Propagation, sum_slices
 
 _CHUNK_ENTRIES = 2**19  # a chunk's tables should stay in the cache
@@ -26,10 +26,10 @@ def marginals_by_row(plan: Plan, rows: Rows, options: PlanOptions) -> tuple[Floa
     """Return marginals [all states, rows] and log Z [rows], given the plan for no evidence."""
     count, packed = len(rows.labels), plan.problem.packed
     marginals, log_z = np.zeros((packed.state_start[-1], count)), np.full(count, -np.inf)
-    chunk = min(int(_CHUNK_ENTRIES / plan.pool_size), _MOST_ROWS, count)
-    if chunk < _FEWEST_ROWS or plan.slices > 1 or not len(packed.cards):
-        chunk = 1  # a large model gains more from cutting its tables down to each row's evidence
-    template = _with_row_variable(plan, chunk) if chunk > 1 else plan
+    chunk, template = rows_per_chunk(plan, count), plan
+    if chunk > 1:
+        goal = Goal(plan.goal.wanted, kept=np.array([len(plan.cards)]))
+        template = plan_with_rows(plan, with_row_variable(plan.problem, chunk), goal)
 
     def solve(first: int) -> None:
         done = slice(first, min(first + chunk, count))
@@ -56,28 +56,42 @@ def _solve_row(plan: Plan, rows: Rows, row: int, options: PlanOptions) -> tuple[
         return 0.0, -np.inf
 
 
-def _with_row_variable(plan: Plan, chunk: int) -> Plan:
-    """Plan for the model with one more factor on each variable, over (variable, row), for the evidence."""
-    problem, n = plan.problem, len(plan.cards)
-    tables, states = problem.tables, problem.tables.state_start
-    wanted, named = plan.goal.wanted, problem.packed.state_start
-    tables = add_tables(
-        tables, np.column_stack([wanted, 0 * wanted + n]), chunk * named[:-1], np.ones(chunk * named[-1])
-    )
+def rows_per_chunk(plan: Plan, count: int) -> int:
+    """Return how many rows to handle at once. A large model gains more from each row's own, smaller tables."""
+    chunk = min(int(_CHUNK_ENTRIES / plan.pool_size), _MOST_ROWS, count)
+    return 1 if chunk < _FEWEST_ROWS or plan.slices > 1 or not len(plan.problem.packed.cards) else chunk
+
+
+def with_row_variable(problem: Problem, chunk: int) -> Problem:
+    """Add the row as a last variable, and a factor over (variable, row) for each variable's evidence."""
+    tables, states, named = problem.tables, problem.tables.state_start, problem.packed.state_start
+    every = np.arange(len(named) - 1)
+    scopes = np.column_stack([every, 0 * every + len(tables.cards)])
+    tables = add_tables(tables, scopes, chunk * named[:-1], np.ones(chunk * named[-1]))
     tables = tables._replace(
         cards=np.append(tables.cards, chunk), state_start=np.append(states, states[-1] + chunk)
     )
-    problem = problem._replace(tables=tables, alive=np.append(problem.alive, np.ones(chunk, bool)))
-    goal = Goal(wanted, kept=np.array([n]))
-    return make_plan(problem, goal, order=Order(np.append(plan.sequence, n), 0.0), memory_limit=np.inf)
+    return problem._replace(tables=tables, alive=np.append(problem.alive, np.ones(chunk, bool)))
+
+
+def plan_with_rows(plan: Plan, problem: Problem, goal: Goal) -> Plan:
+    """Plan for a problem that has the row variable, in the order of the `plan` that has none."""
+    order = Order(np.append(plan.sequence, len(plan.cards)), 0.0)
+    return make_plan(problem, goal, order=order, memory_limit=np.inf)
+
+
+def with_values(template: Plan, values: Floats) -> Plan:
+    """Return the same plan for other numbers in the tables."""
+    plan = copy.copy(template)
+    plan.problem = plan.problem._replace(tables=plan.problem.tables._replace(values=values))
+    return plan
 
 
 def _solve_chunk(template: Plan, rows: Rows, chosen: np.ndarray) -> tuple[Floats, Floats]:
-    plan, tables = copy.copy(template), template.problem.tables
+    tables = template.problem.tables
     weights = rows.weights(
-        plan.problem.packed, np.resize(chosen, tables.cards[-1])
-    )  # repeats fill a short chunk
-    values = np.concatenate([tables.values[: -weights.size], weights.ravel()])
-    plan.problem = plan.problem._replace(tables=tables._replace(values=values))
+        template.problem.packed, np.resize(chosen, tables.cards[-1])
+    )  # repeats fill a chunk
+    plan = with_values(template, np.concatenate([tables.values[: -weights.size], weights.ravel()]))
     (done,) = Propagation(plan).slices()
     return done.marginals()[:, : len(chosen)], done.log_table(plan.root)[: len(chosen)]

@@ -1,0 +1,245 @@
+"""Learn a Bayesian network's tables, or its graph. `BayesianNetwork` has the public methods."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from ..core.errors import EvidenceError, ModelError, OptionError, TooLargeError
+from ..core.potentials import Block, Table, log, read_values
+from ..core.text import label
+from ..inference.options import generator
+from ..kernels.arrays import Flags, Floats, starts
+from ..learning import search
+from ..learning.counts import ExpectedCounts, check_possible, observed_counts, weighted_sum
+from ..learning.data import MISSING, Data, as_dataset, read_data, spelled_like, split_weights, states_in
+from ..learning.em import Expectation, expectation_maximization
+from ..learning.training import Training, check_amount, check_count
+from .bayesian import BayesianNetwork
+
+_MOST_ENTRIES = 2**26
+
+
+def structure_and_data(
+    bn: BayesianNetwork, rows: Any, edges: Any, weights: Any
+) -> tuple[BayesianNetwork, Data]:
+    """Return the network to fit, with a table for every variable, and the rows matched to it."""
+    network = bn.copy()
+    if edges is not None:
+        rows, edges = as_dataset(rows, bn._variables), _pairs("edges", edges)
+        for name in dict.fromkeys(name for edge in edges for name in edge):
+            if name not in network._variables:
+                column = spelled_like(name, rows.columns) if rows.source else name
+                if column not in rows.columns:
+                    raise EvidenceError(
+                        f"{name!r} has no column; to make it hidden, declare it with add_variable"
+                    )
+                network.add_variable(name, states_in(rows, column))
+        network = _with_edges(network, edges)
+    if not network.variables:
+        raise ModelError(
+            "the network has no variables; pass edges=, or learn them with BayesianNetwork.hill_climb"
+        )
+    for number, name in enumerate(network.variables):
+        if number not in network._cpds:
+            _add_uniform(network, name, [])
+    return network, read_data(network._variables, rows, weights).for_fitting()
+
+
+def _pairs(what: str, edges: Any) -> list[tuple[Any, Any]]:
+    pairs = list(edges) if hasattr(edges, "__iter__") else [edges]
+    for pair in pairs:
+        if not (isinstance(pair, (tuple, list)) and len(pair) == 2):
+            raise OptionError(f"{what} must list (parent, child) pairs, not {pair!r}")
+    return list(dict.fromkeys(map(tuple, pairs)))
+
+
+def _with_edges(bn: BayesianNetwork, edges: list[tuple[Any, Any]]) -> BayesianNetwork:
+    network, parents = BayesianNetwork(), dict[Any, list[Any]]()
+    network._variables = bn._variables.copy()
+    for parent, child in edges:
+        parents.setdefault(child, []).append(parent)
+    for name in network.variables:
+        _add_uniform(network, name, parents.get(name, []))
+    return network
+
+
+def _add_uniform(network: BayesianNetwork, child: Any, parents: list[Any]) -> None:
+    shape = [len(network.states(name)) for name in (*parents, child)]
+    if math.prod(shape) > _MOST_ENTRIES:
+        raise TooLargeError(f"the table of {child!r} would have {math.prod(shape):.3g} entries")
+    network.add_cpd(child, parents, np.full(shape, 1 / shape[-1]))
+
+
+def prior_counts(bn: BayesianNetwork, pseudo_count: Any, equivalent_sample_size: float) -> Floats:
+    """Return what the Dirichlet priors add to each count."""
+    blocks, total = bn.pack().blocks, check_amount("equivalent_sample_size", equivalent_sample_size)
+    by_name = pseudo_count if isinstance(pseudo_count, Mapping) else {}
+    each = 0.0 if by_name is pseudo_count else check_amount("pseudo_count", pseudo_count)
+    if (entries := sum(math.prod(block.shape) for block in blocks)) > _MOST_ENTRIES:
+        raise TooLargeError(f"fitting needs every CPD as a table, and they would have {entries:.3g} entries")
+    tables = [np.full(block.shape, each + total / math.prod(block.shape)) for block in blocks]
+    for name, given in by_name.items():
+        table = tables[bn._cpds[bn._variables.number(name, OptionError)]]
+        try:
+            counts = read_values(given, None, None)[0]
+            if counts.shape not in ((), table.shape[-1:], table.shape):
+                raise ModelError(f"it has shape {counts.shape}, but the CPD has {table.shape}")
+        except ModelError as error:
+            raise OptionError(f"the pseudo_count of {name!r}: {error}") from None
+        table += counts
+    return np.concatenate(tables, None)
+
+
+class _Layout:
+    """All the tables of a network as one flat array, in which each row of a CPD is a stretch."""
+
+    def __init__(self, bn: BayesianNetwork) -> None:
+        self.bn, self.blocks = bn, bn.pack().blocks
+        self.sizes = np.array([math.prod(block.shape) for block in self.blocks])
+        cards = np.array([block.shape[-1] for block in self.blocks])
+        self.widths = np.repeat(cards, self.sizes // cards)
+        self.own = np.concatenate([np.exp(b.potential.table(b.shape).logs()) for b in self.blocks], None)
+
+    def normalized(self, counts: Floats) -> Floats:
+        """The M step: N(parents, x) / N(parents), or uniform where the parents' states never occur."""
+        totals = np.repeat(np.add.reduceat(counts, starts(self.widths)[:-1]), self.widths)
+        return np.divide(counts, totals, out=np.repeat(1 / self.widths, self.widths), where=totals > 0)
+
+    def network(self, probabilities: Floats) -> BayesianNetwork:
+        network = self.bn.copy()
+        for block, table in zip(self.blocks, np.split(probabilities, self.sizes.cumsum())):
+            fitted = Block(block.scopes, block.shape, Table(table[None], is_log=False), block.name, True)
+            network._set_cpd(block.scopes[0].tolist(), fitted)
+        return network
+
+
+def fit_tables(
+    bn: BayesianNetwork, data: Data, prior: Floats, start: str, restarts: int, max_iterations: int,
+    tolerance: float, seed: Any,
+) -> tuple[BayesianNetwork, Training]:  # fmt: skip
+    if start not in ("data", "model"):
+        raise OptionError(f"start must be 'data' or 'model', not {start!r}")
+    restarts, random = check_count("restarts", restarts), generator(seed)
+    max_iterations, tolerance = (
+        check_count("max_iterations", max_iterations),
+        check_amount("tolerance", tolerance),
+    )
+    layout, counts = _Layout(bn), observed_counts(bn.pack(), data)
+    if data.is_complete() or (start == "data" and _only_barren_are_missing(bn, data)):
+        tables = layout.normalized(counts + prior)
+        history = np.array([weighted_sum(counts, log(tables))])
+        training = Training("counting", history, True, "the counts give the maximum directly")
+    else:
+        first = layout.own if start == "model" else _first_guess(layout, counts + prior, data.hidden, random)
+
+        def guesses() -> Iterator[Floats]:
+            yield first
+            yield from (layout.normalized(random.exponential(size=len(first))) for _ in range(restarts))
+
+        tables, training = _em(layout, data.distinct(), prior, guesses(), max_iterations, tolerance)
+    network = layout.network(tables)
+    network.training = training
+    return network, training
+
+
+def _only_barren_are_missing(bn: BayesianNetwork, data: Data) -> bool:
+    """If no row has a variable without its parents, what is missing sums out to 1, and counting is exact."""
+    absent = data.codes == MISSING
+    return not any((absent[parents] & ~absent[child]).any() for child, parents in bn._parents.items())
+
+
+def _first_guess(layout: _Layout, counts: Floats, hidden: Flags, random: Any) -> Floats:
+    """Use smoothed counts, since EM never leaves a zero. A family with a hidden variable has no counts.
+
+    It starts from the model's own table, which keeps the meaning of the hidden states. Noise breaks any symmetry
+    between those, which EM would never do.
+    """
+    noise = layout.normalized(random.exponential(size=len(counts)))
+    is_flat = abs(layout.own - layout.normalized(0 * counts)) < 1e-9
+    unseen = np.repeat([hidden[block.scopes].any() for block in layout.blocks], layout.sizes)
+    return layout.normalized(np.where(unseen, layout.own + np.where(is_flat, 1.0, 0.1) * noise, counts + 1))
+
+
+def _em(
+    layout: _Layout,
+    data: Data,
+    prior: Floats,
+    guesses: Iterator[Floats],
+    max_iterations: int,
+    tolerance: float,
+) -> tuple[Floats, Training]:
+    expected_counts = ExpectedCounts(layout.bn.pack(), data)
+
+    def expect(tables: Floats, needed: bool) -> Expectation:
+        logs = log(tables)
+        log_z, counts = expected_counts(logs, needed)
+        check_possible(log_z, data, "the tables that EM starts from; use start='data'")
+        return Expectation(weighted_sum(data.weights, log_z), weighted_sum(prior, logs.clip(-1e3)), counts)
+
+    return expectation_maximization(
+        guesses,
+        expect,
+        lambda _, counts: layout.normalized(counts + prior),
+        size=1,
+        max_iterations=max_iterations,
+        tolerance=tolerance * data.size,
+    )
+
+
+def _variables_and_data(rows: Any, weights: Any) -> tuple[BayesianNetwork, Data]:
+    """Return a network with a variable for each column, and the rows matched to it."""
+    network, (table, amounts) = BayesianNetwork(), split_weights(as_dataset(rows), weights)
+    for name in table.columns:
+        network.add_variable(name, states_in(table, name))
+    if not table.columns:
+        raise EvidenceError("there is nothing to learn from: the rows have no columns")
+    return network, read_data(network._variables, table, amounts).for_fitting()
+
+
+def _with_arcs(network: BayesianNetwork, arcs: Any) -> BayesianNetwork:
+    return _with_edges(network, [(network.variables[u], network.variables[v]) for u, v in arcs])
+
+
+def chow_liu_structure(rows: Any, root: Any, weights: Any) -> tuple[BayesianNetwork, Data]:
+    network, data = _variables_and_data(rows, weights)
+    first, cards = 0 if root is None else network._variables.number(root), network._variables.cardinalities()
+    if (entries := np.sort(cards)[-2:].prod()) > _MOST_ENTRIES:
+        name = network.variables[cards.argmax()]
+        raise TooLargeError(
+            f"column {name!r} has {cards.max():,} states, so a table would have {entries:,} entries"
+        )
+    return _with_arcs(
+        network, search.maximum_spanning_tree(search.mutual_informations(data, cards), first)
+    ), data
+
+
+def climbed_structure(
+    rows: Any, weights: Any, score: str, size: float, max_parents: int | None, required: Any, forbidden: Any,
+    tabu: int,
+) -> tuple[BayesianNetwork, Data]:  # fmt: skip
+    if score not in ("bic", "bdeu"):
+        raise OptionError(f"score must be 'bic' or 'bdeu', not {score!r}")
+    if not check_amount("equivalent_sample_size", size) and score == "bdeu":
+        raise OptionError("BDeu needs an equivalent_sample_size above 0")
+    network, data = _variables_and_data(rows, weights)
+    variables, n = network._variables, len(network.variables)
+    if not data.is_complete():
+        row, column = np.argwhere(data.codes.T == MISSING)[0].tolist()
+        raise EvidenceError(
+            f"row {label(data.labels[row])}, column {variables.name(column)!r} is missing, and hill climbing "
+            "needs complete rows; chow_liu and fit take missing values"
+        )
+    rules = np.zeros((2, n, n), bool)
+    for rule, what, edges in zip(rules, ("required", "forbidden"), (required, forbidden)):
+        for parent, child in _pairs(what, edges):
+            rule[variables.number(parent, OptionError), variables.number(child, OptionError)] = True
+    _with_arcs(network, np.argwhere(rules[0]).tolist())  # it raises if they make a cycle
+    limit = n if max_parents is None else check_count("max_parents", max_parents)
+    if rules.all(axis=0).any() or rules[0].sum(axis=0).max() > limit:
+        raise OptionError("the required arcs conflict with the forbidden ones, or with max_parents")
+    scores = search.FamilyScores(
+        data, variables.cardinalities(), float(size) if score == "bdeu" else 0.0, limit
+    )
+    return _with_arcs(network, search.hill_climb(scores, rules[0], rules[1], check_count("tabu", tabu))), data

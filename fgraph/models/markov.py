@@ -14,6 +14,8 @@ from ..structure import interaction_graph, maximal_cliques
 if TYPE_CHECKING:
     import networkx as nx
 
+    from ..learning.training import Training
+
 
 class MarkovNetwork(FactorGraph):
     """A Markov random field: an undirected graph, in which variables that share a factor are neighbours.
@@ -25,6 +27,8 @@ class MarkovNetwork(FactorGraph):
     >>> mrf.edges
     [('A', 'B'), ('A', 'C'), ('B', 'C')]
     """
+
+    training: "Training | None" = None  # how `fit` went, if this network came from it
 
     @classmethod
     def from_factor_graph(cls, graph: Any) -> "MarkovNetwork":
@@ -40,6 +44,36 @@ class MarkovNetwork(FactorGraph):
             block._replace(conditional=False) for block in network._blocks
         ]  # no directions are left
         return network
+
+    def fit(self, rows: Any, *, weights: Any = None, **options: Any) -> "MarkovNetwork":
+        """Return a copy whose tables maximise the likelihood. The arguments are those of `LogLinear.fit`.
+
+        The old numbers play no part. Factors that share a table still do. `Potts` and its relatives have their
+        weights learned, and other structured factors stay as they are.
+
+        >>> mrf = fg.MarkovNetwork()
+        >>> mrf.add_factor(["A", "B"], np.ones((2, 2)))
+        >>> fitted = mrf.fit([[0, 0], [0, 1], [1, 0], [1, 1]], weights=[1, 2, 3, 4])
+        >>> fg.infer(fitted)["A"].values.round(4), fitted.training.converged
+        (array([0.3, 0.7]), True)
+        """
+        from .loglinear.tables import TrainingOptions, fit_tables
+
+        checked = TrainingOptions(**options)
+        fitted = fit_tables(self, rows, weights, checked)
+        assert fitted.training is not None
+        fitted.training.warn_if_unsettled(checked.tolerance)
+        return fitted
+
+    def log_likelihood(self, rows: Any, *, weights: Any = None) -> float:
+        """Return the exact sum over rows of log P(what the row observes).
+
+        >>> round(math.exp(fg.examples.misconception().log_likelihood([{"B": 1}])), 4)
+        0.7361
+        """
+        from .loglinear.model import log_likelihood
+
+        return log_likelihood(self, rows, weights)
 
     def to_networkx(self) -> "nx.Graph":
         """Return the undirected graph."""

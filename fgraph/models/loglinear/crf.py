@@ -1,0 +1,154 @@
+"""Conditional random fields of any shape: a log-linear model whose graph and features depend on an input."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, Self
+
+import numpy as np
+
+from ...core.errors import EvidenceError, ModelError, TooLargeError
+from ...core.variables import Name
+from ...inference.approximate.loopy import loopy_bp
+from ...inference.approximate.reweighted import trw_bp
+from ...inference.automatic import infer
+from ...inference.map.automatic import most_probable
+from ...inference.map.loopy import loopy_max_product
+from ...learning.data import Data, read_data, read_weights
+from ...learning.training import Training
+from .model import LogLinear
+from .training import Problem, TrainingOptions
+
+_QUICK = 1e9  # multiplications
+
+
+class LogLinearCRF:
+    """p(y | x) = (1/Z(x)) exp(sum_i w_i f_i(x, y)), where `build(x)` returns the `LogLinear` model for one input.
+
+    Each input may have its own graph, and weights are shared by name. The options are those of `LogLinear.fit`,
+    but `l2` is 1, as for `ChainCRF`. After `fit`, it has `weights_` and `training_`.
+
+    >>> def build(words):
+    ...     model = fg.LogLinear()
+    ...     y = model.add_variables("y", len(words), states=["noun", "verb"])
+    ...     for i, word in enumerate(words):
+    ...         model.add_features([y[i]], lambda tag: {(word, tag): 1})
+    ...     model.add_features([y[:-1], y[1:]], weights="next")
+    ...     return model
+    >>> crf = fg.LogLinearCRF(build).fit([["dogs", "bark"], ["cats"]], [["noun", "verb"], ["noun"]])
+    >>> crf.predict([["cats", "purr"]])[0]["y"].tolist()
+    ['noun', 'verb']
+    """
+
+    weights_: dict[Name, Any] | None = None
+    training_: Training | None = None
+
+    def __init__(self, build: Callable[[Any], LogLinear], *, l2: Any = 1.0, **options: Any) -> None:
+        self.build, self.options = build, {"l2": l2, **options}
+        TrainingOptions(**self.options)
+
+    def fit(self, X: Any, y: Any, *, weights: Any = None) -> Self:
+        """Learn the weights from inputs and their labels, and return this CRF. `weights` has one for each example.
+
+        An example's labels map variables, or names of arrays, to states; or they list the states of all variables.
+        What they leave out, or give as None or NaN, is summed over.
+        """
+        problem = self._problem(X, y, weights)
+        self.weights_, self.training_ = self._train(problem)
+        self.training_.warn_if_unsettled(problem.options.tolerance)
+        return self
+
+    def _train(self, problem: Problem) -> tuple[dict[Name, Any], Training]:
+        return problem.train()
+
+    def objective(self, X: Any, y: Any, *, weights: Any = None) -> Callable[[Any], tuple[float, Any]]:
+        """Return the function from all weights, end to end in order of first use, to the loss and its gradient."""
+        return self._problem(X, y, weights).checked_loss
+
+    def _problem(self, X: Any, y: Any, weights: Any) -> Problem:
+        examples, pairs = _paired(X, y), []
+        for i, ((x, labels), weight) in enumerate(zip(examples, read_weights(weights, range(len(examples))))):
+            with _blaming(i):
+                graph = self._build(x)
+                data = _read_labels(graph, labels)._replace(weights=np.array([weight]), labels=[i])
+            pairs += [(graph, data)] if weight else []
+        if all(data.hidden.all() for _, data in pairs):
+            raise EvidenceError(
+                "there is nothing to learn from: no example has both a label and a weight above 0"
+            )
+        return Problem(pairs, TrainingOptions(**self.options))
+
+    def _build(self, x: Any) -> LogLinear:
+        if not isinstance(graph := self.build(x), LogLinear):
+            raise ModelError(f"build must return a LogLinear model, not {type(graph).__name__}")
+        return graph
+
+    def model(self, x: Any) -> LogLinear:
+        """Return p(y | x) for one input, which any algorithm takes. A weight that training never saw is 0."""
+        if self.weights_ is None:
+            raise ModelError("the CRF has no weights yet; call fit first")
+        graph = self._build(x)
+        return graph.with_weights(
+            {name: self.weights_[name] for name in graph._shapes if name in self.weights_}
+        )
+
+    def predict(self, X: Any) -> list[Any]:
+        """Return the most probable labels of each input, as an `Assignment`.
+
+        If it was trained without exact inference and that would be slow here too, max-product BP stands in.
+        """
+        return self._each(X, lambda graph: self._solve(graph, most_probable, loopy_max_product))
+
+    def predict_proba(self, X: Any) -> list[Any]:
+        """Return the `Marginals` of each input. They come from the kind of BP that it was trained with, if any."""
+        own: Any = {"trw": trw_bp, "loopy": loopy_bp}.get(self.options.get("objective", ""))
+        return self._each(X, own or (lambda graph: self._solve(graph, infer, loopy_bp)))
+
+    def _solve(self, graph: LogLinear, exact: Any, approximate: Any) -> Any:
+        if self.options.get("objective", "exact") == "exact":
+            return exact(graph)
+        try:
+            return exact(graph, max_work=_QUICK)
+        except TooLargeError:
+            return approximate(graph)
+
+    def _each(self, X: Any, query: Callable[[LogLinear], Any]) -> list[Any]:
+        answers = []
+        for i, x in enumerate(X):
+            with _blaming(i):
+                answers.append(query(self.model(x)))
+        return answers
+
+    def log_likelihood(self, X: Any, y: Any) -> float:
+        """Return the exact sum over examples of log p(y | x)."""
+        total = 0.0
+        for i, (x, labels) in enumerate(_paired(X, y)):
+            with _blaming(i):
+                graph = self.model(x)
+                total += graph.log_likelihood(_read_labels(graph, labels))
+        return total
+
+
+def _paired(X: Any, y: Any) -> list[tuple[Any, Any]]:
+    if not (hasattr(X, "__iter__") and hasattr(y, "__iter__")):
+        raise EvidenceError("give a list of inputs, and a list with the labels of each")
+    X, y = list(X), list(y)
+    if len(X) != len(y):
+        raise EvidenceError(f"there are {len(X)} inputs, but labels for {len(y)}")
+    return list(zip(X, y))
+
+
+def _read_labels(graph: LogLinear, labels: Any) -> Data:
+    if isinstance(labels, Mapping):
+        return read_data(graph._variables, [labels])
+    return read_data(
+        graph._variables,
+        np.atleast_1d(labels if isinstance(labels, np.ndarray) else np.array(labels, object))[None],
+    )
+
+
+@contextmanager
+def _blaming(example: int) -> Iterator[None]:
+    try:
+        yield
+    except (EvidenceError, ModelError) as error:
+        raise type(error)(f"example {example}: {str(error).removeprefix('row 0, ')}") from None

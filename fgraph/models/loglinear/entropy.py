@@ -1,0 +1,78 @@
+"""The distribution of maximum entropy that has given moments."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ...core.errors import ModelError
+from ...core.variables import Name
+from ...kernels.arrays import Floats
+from ...learning.data import MISSING, Data
+from ...learning.likelihood import Moments
+from .features import finite
+from .model import LogLinear
+from .training import Problem, TrainingOptions
+
+_MATCHED = 1e-4
+
+
+def maximum_entropy(model: LogLinear, moments: Mapping[Name, Any], **options: Any) -> LogLinear:
+    """Return the model with the weights that give each feature, summed over its factors, the expectation asked for.
+
+    Of all distributions with those moments it has the greatest entropy, or if the model also has ordinary factors,
+    the least divergence from their product. The options are those of `LogLinear.fit`. Jaynes's die averages 4.5:
+
+    >>> die = fg.LogLinear()
+    >>> die.add_variable("face", states=range(1, 7))
+    >>> die.add_features(["face"], lambda face: face, weights="mean")
+    >>> fg.infer(fg.maximum_entropy(die, {"mean": 4.5}))["face"].values.round(4)
+    array([0.0544, 0.0788, 0.1142, 0.1654, 0.2398, 0.3475])
+    """
+    if not isinstance(model, LogLinear):
+        raise ModelError(f"expected a LogLinear model, not {type(model).__name__}")
+    targets, checked = model._checked(moments, "moments"), TrainingOptions(**options)
+    if lacking := [name for name in model._shapes if name not in targets]:
+        raise ModelError(f"no moment is given for {lacking[0]!r}")
+    if checked.objective != "exact":
+        raise ModelError("maximum_entropy needs exact inference, to tell whether the moments can be met")
+    nothing = Data(np.full((len(model._variables), 1), MISSING, np.int8), np.ones(1), [0])
+    problem = Problem([(model, nothing)], checked)
+    problem.hidden, soft = False, bool(checked.l1 or checked.l2)
+    problem.loss = dual = _Dual(problem, finite(problem.vector(targets), "moments"), soft)
+    weights, training = problem.train()
+    gaps = abs(dual(problem.vector(weights))[1]) / np.maximum(abs(dual.targets), 1)
+    if training.converged and not soft and gaps.max() > max(_MATCHED, checked.tolerance):
+        training = dataclasses.replace(
+            training, converged=False, reason=f"a moment is still off by {gaps.max():.3g}"
+        )
+    training.warn_if_unsettled(checked.tolerance)
+    fitted = model.with_weights(weights)
+    fitted.training = training
+    return fitted
+
+
+class _Dual:
+    """log Z(w) - w . moments, which is the likelihood's loss for any data that have those moments."""
+
+    def __init__(self, problem: Problem, targets: Floats, soft: bool) -> None:
+        self.targets, self.likelihood = targets, problem.loss
+        self.tilted, self.most_active = self.likelihood.tilted, self.likelihood.most_active
+        # If some q has the moments, the loss is at least H(q) + E_q[log of the ordinary factors].
+        base, first = problem.cases[0].base, problem.cases[0].packed.tables.first
+        self.floor = (
+            -np.inf if soft else np.minimum.reduceat(np.where(base > -np.inf, base, np.inf), first).sum()
+        )
+
+    def moments(self, weights: Floats) -> Moments:
+        (part,) = self.likelihood.parts
+        (log_z,), beliefs = part.free(part.case.log_weights(weights))
+        loss = log_z - (self.targets * np.where(self.targets != 0, weights, 0.0)).sum()
+        if loss < self.floor - 1e-6 * (1 + abs(self.floor)) or log_z == -np.inf:
+            raise ModelError("no distribution has these moments")
+        return Moments(loss, self.targets, part.case.features.T @ beliefs)
+
+    def __call__(self, weights: Floats) -> tuple[float, Floats]:
+        loss, observed, expected = self.moments(weights)
+        return float(loss), expected - observed

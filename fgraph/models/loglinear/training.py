@@ -1,0 +1,218 @@
+"""Put graphs and their data together as one objective over one vector of weights, and hand it to a trainer."""
+
+import dataclasses
+import math
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ...core.errors import EvidenceError, ImpossibleEvidenceError, ModelError, OptionError, TooLargeError
+from ...core.potentials import Shape
+from ...core.text import label, listing
+from ...core.variables import Name
+from ...inference.options import generator
+from ...kernels.arrays import Floats, starts
+from ...learning.cases import Case, Example, Terms, side_by_side
+from ...learning.data import MISSING, Data
+from ...learning.lbfgs import lbfgs
+from ...learning.likelihood import Likelihood
+from ...learning.pseudo import PseudoLikelihood
+from ...learning.scaling import iterative_scaling
+from ...learning.training import Training, check_amount, check_count
+from .features import check_shape, finite, plain_weight
+
+if TYPE_CHECKING:
+    from .model import LogLinear
+
+OBJECTIVES = ("exact", "loopy", "trw", "pseudo")
+TRAINERS = ("lbfgs", "gis", "iis", "ipf")
+
+
+class TrainingOptions:
+    """Checked options. `LogLinear.fit` describes them."""
+
+    def __init__(
+        self, *, objective: str = "exact", trainer: str = "lbfgs", l2: Any = 0.0, l1: float = 0.0,
+        max_iterations: int = 1000, tolerance: float | None = None, max_sweeps: int = 1000, seed: Any = 0,
+        **unknown: Any,
+    ) -> None:  # fmt: skip
+        if unknown:
+            raise OptionError(
+                f"there is no option {next(iter(unknown))!r}; see LogLinear.fit for the options"
+            )
+        for name, value, choices in ("objective", objective, OBJECTIVES), ("trainer", trainer, TRAINERS):
+            if value not in choices:
+                raise OptionError(f"{name} must be one of {listing(choices)}, not {value!r}")
+        if trainer != "lbfgs" and (objective != "exact" or l1):
+            raise OptionError(
+                f"{trainer.upper()} takes only the exact likelihood, and no l1; use trainer='lbfgs'"
+            )
+        if tolerance is None:
+            tolerance = 1e-6 if trainer != "lbfgs" or objective in ("loopy", "trw") else 1e-9
+        self.objective, self.trainer, self.random = objective, trainer, generator(seed)
+        self.l2 = (
+            {k: check_amount("l2", v) for k, v in l2.items()}
+            if isinstance(l2, Mapping)
+            else check_amount("l2", l2)
+        )
+        self.l1, self.tolerance = check_amount("l1", l1), check_amount("tolerance", tolerance)
+        self.max_iterations = check_count("max_iterations", max_iterations)
+        self.max_sweeps = check_count("max_sweeps", max_sweeps, 1)
+
+
+class Problem:
+    """Graphs with their rows. Weights of the same name are shared between all of them."""
+
+    def __init__(self, pairs: Sequence[tuple["LogLinear", Data]], options: TrainingOptions) -> None:
+        self.options, self.shapes, self.first = options, dict[Name, Shape](), dict[Name, int]()
+        self.pairs = pairs
+        self.size, self._tables, self._given = 0, dict[Name, int](), dict[Name, Floats]()
+        for graph, data in pairs:
+            self._enrol(graph)
+            _check_rows(graph, data, options.objective)
+        self.hidden = any(data.hidden.any() for _, data in pairs)
+        self._rows = sum(data.size for _, data in pairs)
+        examples: Any = [self._example(graph, data) for graph, data in pairs if len(graph._variables)]
+        if options.trainer == "lbfgs":  # scaling takes longer steps when each graph has few features
+            examples = side_by_side(examples)
+        self.cases = [Case(example, self.size) for example in examples]
+        self.loss: Any = (
+            PseudoLikelihood(self.cases)
+            if options.objective == "pseudo"
+            else Likelihood(self.cases, options.objective, options.max_sweeps)
+        )
+
+    def _enrol(self, graph: "LogLinear") -> None:
+        for name, shape in graph._shapes.items():
+            if name not in self.shapes:
+                self.shapes[name], self.first[name] = shape, self.size
+                self.size += math.prod(shape)
+            check_shape(name, shape, self.shapes[name])
+        self._given |= graph._weights
+        self._tables |= {
+            name: its.tables for its in graph._features.values() if its.tables > 1 for name in its.shapes
+        }
+
+    def _places(self, name: Name) -> slice:
+        return slice(self.first[name], self.first[name] + math.prod(self.shapes[name]))
+
+    def _example(self, graph: "LogLinear", data: Data) -> Example:
+        terms, none = [], np.empty(0, np.int64)
+        for i, (scopes, shape, potential, *_) in enumerate(graph._blocks):
+            if (features := graph._features.get(i)) is None:
+                base = np.broadcast_to(potential.table(shape).logs(), (len(scopes), math.prod(shape))).ravel()
+                terms.append(Terms(scopes, shape, base, np.zeros(len(base), np.int64), none, np.empty(0)))
+            else:
+                sizes = np.array([*map(math.prod, features.shapes.values())], np.int64)
+                moves = np.array([*map(self.first.get, features.shapes)], np.int64) - starts(sizes)[:-1]
+                columns = features.columns + np.repeat(moves, sizes)[features.columns]
+                base = np.zeros(len(features.lengths))
+                terms.append(Terms(scopes, shape, base, features.lengths, columns, features.values))
+        return Example(graph._variables.cardinalities(), terms, data)
+
+    def vector(self, by_name: Mapping[Name, Any]) -> Floats:
+        """Return the values end to end, with 0 for a name that is not given."""
+        vector = np.zeros(self.size)
+        for name, values in by_name.items():
+            if name not in self.shapes:
+                raise OptionError(f"there are no weights named {name!r}; there are {listing(self.shapes)}")
+            vector[self._places(name)] = np.ravel(values)
+        return vector
+
+    def named(self, vector: Floats) -> dict[Name, Any]:
+        return {
+            name: plain_weight(vector[self._places(name)].reshape(its)) for name, its in self.shapes.items()
+        }
+
+    def checked_loss(self, weights: Any) -> tuple[float, Floats]:
+        if (vector := finite(weights, "weights")).shape != (self.size,):
+            raise ModelError(f"the weights have shape {vector.shape}, but need ({self.size},)")
+        return self.loss(vector)
+
+    def train(self) -> tuple[dict[Name, Any], Training]:
+        if not self.size:
+            raise ModelError("the model has no weights to learn; add some with add_features")
+        options, start = self.options, self.vector(self._given)
+        start[start == -np.inf] = 0.0  # other data may allow what the last fit ruled out
+        if self.hidden and not start.any():  # hidden states that start alike would stay alike
+            start = options.random.normal(0, 0.3, self.size) / np.maximum(self._largest_features(), 1)
+        l2 = self.vector(options.l2) if isinstance(options.l2, dict) else np.full(self.size, options.l2)
+        try:
+            weights, training = (self._descend if options.trainer == "lbfgs" else self._scale)(start, l2)
+        except TooLargeError as error:
+            cause = str(error).split(". For an approximate")[0]
+            raise TooLargeError(f"{cause}. Try objective='pseudo', 'trw' or 'loopy'") from None
+        return self.named(weights), training
+
+    def _largest_features(self) -> Floats:
+        largest = np.zeros(self.size)
+        for case in self.cases:
+            np.maximum.at(largest, case.features.indices, abs(case.features.data))
+        return largest
+
+    def _descend(self, start: Floats, l2: Floats) -> tuple[Floats, Training]:
+        # Features in the thousands beside others near 1 would stall L-BFGS, so it sees them all at one scale.
+        # An L1 penalty must see the weights as they are.
+        options, largest = self.options, self._largest_features()
+        scale = 1 / np.maximum(np.where(largest > 0, largest, 1), np.minimum(np.sqrt(l2), 1))
+        scale = np.ones(self.size) if options.l1 else scale
+        unit = min(self._rows, 1.0)  # L-BFGS judges progress against a loss of at least 1
+
+        def penalised(scaled: Floats) -> tuple[float, Floats]:
+            weights = scaled * scale
+            loss, gradient = self.loss(weights)
+            return (loss + (l2 * weights**2).sum()) / unit, (gradient + 2 * l2 * weights) * scale / unit
+
+        scaled, training = lbfgs(
+            penalised, start / scale, l1=options.l1 / unit, max_iterations=options.max_iterations,
+            tolerance=options.tolerance, memory=20,
+        )  # fmt: skip
+        training = dataclasses.replace(training, history=training.history * unit)
+        if getattr(self.loss, "failures", 0):
+            self.loss(scaled * scale)
+            where = "" if self.loss.settled else ", including at the final weights"
+            note = f"BP did not converge in {self.loss.failures} of {self.loss.calls} evaluations{where}"
+            converged = training.converged and self.loss.settled
+            training = dataclasses.replace(training, converged=converged, reason=f"{training.reason}; {note}")
+        return scaled * scale, training
+
+    def _scale(self, start: Floats, l2: Floats) -> tuple[Floats, Training]:
+        method = self.options.trainer.upper()
+        for case in self.cases:
+            if len(negative := case.features.indices[case.features.data < 0]):
+                name = next(name for name in self.shapes if negative[0] < self._places(name).stop)
+                raise OptionError(
+                    f"{method} needs features from 0 up, but one for {name!r} is negative; use 'lbfgs'"
+                )
+        groups = []
+        for name in self.shapes:
+            cuts = np.linspace(
+                self.first[name], self._places(name).stop, self._tables.get(name, 1) + 1
+            ).round()
+            groups += [slice(int(low), int(high)) for low, high in zip(cuts, cuts[1:])]
+        return iterative_scaling(
+            self.loss, start, method, groups=groups, l2=l2, max_iterations=self.options.max_iterations,
+            tolerance=self.options.tolerance * self._rows,
+        )  # fmt: skip
+
+
+def _check_rows(graph: "LogLinear", data: Data, objective: str) -> None:
+    """Raise if a row lacks a value that the objective needs, or if a fixed factor rules out what it has."""
+    if objective == "pseudo" and not data.is_complete():
+        row, variable = np.argwhere(data.codes.T == MISSING)[0].tolist()
+        raise EvidenceError(
+            f"row {label(data.labels[row])} has no value for {graph._variables.name(variable)!r}, and "
+            "pseudo-likelihood needs them all; use objective='exact', 'trw' or 'loopy'"
+        )
+    for i, (scopes, shape, potential, *_) in enumerate(graph._blocks):
+        if i not in graph._features and shape and (zeros := potential.table(shape).logs() == -np.inf).any():
+            states = data.codes[scopes.T]  # [arity, factors, rows]
+            table = np.arange(len(scopes))[:, None] % len(zeros)
+            barred = zeros.reshape(-1, *shape)[table, *states] & (states > MISSING).all(axis=0)
+            if barred.any():
+                row, factor = np.argwhere(barred.T)[0].tolist()
+                names = listing(map(graph._variables.name, scopes[factor].tolist()))
+                raise ImpossibleEvidenceError(
+                    f"row {label(data.labels[row])} is ruled out by the factor over ({names})"
+                )

@@ -29,7 +29,8 @@ from .core.variables import VariableArray
 from .inference.approximate.estimates import SampledMarginals
 from .inference.approximate.gibbs import gibbs
 from .inference.approximate.importance import annealed_importance_sampling, likelihood_weighting
-from .inference.approximate.loopy import LoopyMarginals, loopy_bp, loopy_bp_many
+from .inference.approximate.loopy import LoopyMarginals, loopy_bp
+from .inference.approximate.loopy_batch import loopy_bp_many
 from .inference.approximate.mean_field import mean_field
 from .inference.approximate.regions import join_graph_bp, mini_bucket
 from .inference.approximate.reweighted import trw_bp

@@ -192,6 +192,34 @@ def test_decoding_stops_at_a_codeword(both_modes):
     assert not fg.loopy_bp_many(code, rows, stop_at_codeword=True)[x].argmax(-1).any()
 
 
+@unsettled
+@pytest.mark.parametrize("options", [{}, {"schedule": "parallel", "max_iterations": 3}])
+def test_a_batch_equals_its_rows_one_by_one(options, both_modes, monkeypatch):
+    monkeypatch.setattr("fgraph.inference.approximate.loopy_batch._WORTH_A_KERNEL", 0)
+    bn, tiny = fg.examples.asia(), fg.Likelihood([1e-250, 3])
+    rows = [
+        {"X": 1},
+        {"T": 1, "E": 0},
+        {"D": tiny},
+        {},
+        {"A": fg.Likelihood([0, 0])},
+        {"D": 1, "S": 0},
+        {"E": 0},
+        {"B": 1},
+    ]
+    batch = fg.loopy_bp_many(bn, rows, impossible="mark", **options)
+    assert batch.impossible == [1, 4] or options
+    for i in {*range(len(rows))} - {1, 4}:
+        alone = fg.loopy_bp(bn, rows[i], **options)
+        assert (batch.converged[i], batch.log_z[i]) == (
+            alone.converged,
+            pytest.approx(alone.log_z, abs=1e-12),
+        )
+        np.testing.assert_allclose(
+            [batch[v][i] for v in alone], [p.values for p in alone.values()], atol=1e-12
+        )
+
+
 def test_mean_field_solves_the_curie_weiss_equation(both_modes):
     coupling, field, g = 0.3, 0.1, fg.FactorGraph()
     x = g.add_variables("x", (4, 4))

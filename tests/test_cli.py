@@ -67,6 +67,8 @@ def test_a_uai_model_with_its_evidence_file(run, tmp_path):
         ("infer asia -e A", "NAME=STATE"),
         ("infer asia -e T=1 -e E=0", "impossible"),
         ("infer asia -q Q", "no variable 'Q'"),
+        ("infer umbrella -e a=1", "no fixed variables"),
+        ("infer umbrella", "HMM"),
         ("infer asai", "no such file or example"),
         ("infer .", "must end in"),
         ("infer asia --evidence-file absent.evid", "absent.evid: No such file"),

@@ -12,7 +12,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fgraph as fg
-from fgraph.kernels import lookup
 from fgraph.learning.lbfgs import lbfgs
 from fgraph.models.chains import features
 from fgraph.models.chains.crf_training import ChainLikelihood
@@ -174,12 +173,14 @@ def test_the_compiled_look_up_agrees_with_the_plain_one(compiled, tokens, is_pla
     assert table(vocabulary.encode([tokens], None)) == expected and np.any(expected)
 
 
-def test_the_look_up_reads_the_same_when_interpreted(compiled):
-    tokens, table = [{"a": "b", "n": -2.5}, {"n": -7}, ["é雨"]], features.Vocabulary(NAMES)._table
-    data, (marked, start, ids), values = marshal.dumps(tokens, 4), np.zeros((3, 30), np.uint32), np.zeros(30)
-    outputs = marked, start, ids, values, values.view(np.int64)
-    assert lookup.find_features(np.frombuffer(data, np.uint8), *table, 1e9, *outputs) == 4
-    assert (ids[:4].tolist(), values[:4].tolist()) == ([2, 8, 8, 4], [1, -2.5, -7, 1])
+@pytest.mark.parametrize(
+    "other", [lambda data: data[::-1], lambda data: data.replace(b"T", b"N"), lambda data: b"[" + data]
+)
+def test_another_marshal_format_turns_the_short_cut_off(other, compiled, monkeypatch):
+    check, dumps = features._marshal_is_as_expected.__wrapped__, marshal.dumps
+    assert check()
+    monkeypatch.setattr(marshal, "dumps", lambda *arguments: other(dumps(*arguments)))
+    assert not check()
 
 
 def test_unseen_features_extreme_values_and_pickling(both_modes):

@@ -152,7 +152,7 @@ def test_messages_have_their_numbers_and_directions():
     assert (
         shown["A"] < shown["← 35, 11"] < shown["f1"] < shown["→ 31, 15"] < shown["B"]
     )  # row and column sums
-    notes = scene_of(trace, normalize=True).edge("A", FactorKey(0)).notes
+    notes = scene_of(trace, normalized=True).edge("A", FactorKey(0)).notes
     assert {(note.text, note.towards) for note in notes} == {
         ("0.761, 0.239", "A"),
         ("0.5, 0.5", FactorKey(0)),

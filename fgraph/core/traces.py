@@ -135,12 +135,19 @@ class _Passing(Trace):
         return [other for other in self.arriving(message.source) if other.source != message.target]
 
     def message(self, source: Any, target: Any) -> Factor:
-        """Return the raw message between two nodes. A factor may be given by its name."""
+        """Return the raw message between two nodes. A factor may be given by its name, or as it is printed."""
         for message in self.arriving(target) or self.messages:
             ends = zip((message.source, message.target), (source, target))
-            if all(wanted in (end, end.name if isinstance(end, FactorNode) else end) for end, wanted in ends):
+            if all(wanted in self._names(end) for end, wanted in ends):
                 return message.values
         raise UnknownKeyError(f"no message goes from {label(source)} to {label(target)}")
+
+    def _names(self, end: Any) -> list[Any]:
+        if not isinstance(end, FactorNode):
+            return [end]
+        is_cpd = end.number is not None and self._packed.conditional[end.number]
+        letter = "f" if is_cpd else end.name[0] if end.is_evidence else None
+        return [end, end.name, *([f"{letter}_{label(end.scope[-1])}"] if letter and end.scope else [])]
 
 
 @dataclass(eq=False, repr=False)
@@ -148,7 +155,7 @@ class MessageTrace(_Passing):
     """Sum-product or max-product on a tree: every message, in both directions.
 
     >>> trace = fg.sum_product(fg.examples.burglary(), {"J": 1, "M": 1}, trace=True).trace
-    >>> trace.message("P(J | A)", "A").values, trace.beliefs["B"].values.round(8)
+    >>> trace.message("f_J", "A").values, trace.beliefs["B"].values.round(8)
     (array([0.05, 0.9 ]), array([0.00149186, 0.00059224]))
     """
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ..core.constraints import Parity
 from ..core.errors import ModelError
 from ..core.factor_graph import FactorGraph
 from ..core.potentials import as_floats
@@ -28,9 +29,5 @@ def hamming_code(likelihoods: Sequence[float] = (0.1, 0.4, 0.9, 0.1, 0.1, 0.1, 0
             raise ModelError(f"the likelihood of 'x{bit}' must be from 0 to 1, not {q}")
         graph.add_factor([f"x{bit}"], [1 - q, q], name=f"channel{bit}")
     for check, bits in enumerate(_PARITY_CHECKS, start=1):
-        graph.add_factor([f"x{bit}" for bit in bits], _even, name=f"parity{check}")
+        graph.add_factor([f"x{bit}" for bit in bits], Parity(), name=f"parity{check}")
     return graph
-
-
-def _even(*bits: int) -> float:
-    return float(sum(bits) % 2 == 0)

@@ -92,13 +92,13 @@ def result_caption(result: Marginals | Assignment | None) -> str:
     return "most probable states" if result.exact else result._status()
 
 
-def message_caption(trace: MessageTrace | JunctionTreeTrace, normalize: bool) -> str:
+def message_caption(trace: MessageTrace | JunctionTreeTrace, normalized: bool) -> str:
     """Say which convention the messages follow, and what their colours mean."""
-    scaling, operation = "normalised" if normalize else "raw", "max" if trace.maximize else "sum"
+    scaling, operation = "normalised" if normalized else "raw", "max" if trace.maximize else "sum"
     return f"{scaling} {operation}-product messages: blue inward, orange outward"
 
 
-def message_notes(trace: MessageTrace | JunctionTreeTrace, normalize: bool) -> dict[Pair, list[Note]]:
+def message_notes(trace: MessageTrace | JunctionTreeTrace, normalized: bool) -> dict[Pair, list[Note]]:
     """Return each message as a note on its edge. In a junction tree, both go beside the outer clique."""
     factor_keys = {node: FactorKey(i) for i, node in enumerate(trace.factors)}
     notes: dict[Pair, list[Note]] = {}
@@ -111,7 +111,7 @@ def message_notes(trace: MessageTrace | JunctionTreeTrace, normalize: bool) -> d
         else:
             start, end = (factor_keys[n] if isinstance(n, FactorNode) else n for n in (source, target))
         note = Note(
-            _entries(values.normalize() if normalize else values), end, "inward" if inward else "outward"
+            _entries(values.normalize() if normalized else values), end, "inward" if inward else "outward"
         )
         notes.setdefault((start, end) if inward else (end, start), []).append(note)
     return notes

@@ -37,7 +37,7 @@ def draw(
     - `positions`: {name: (x, y)} in any unit, with y up. Nodes that are left out go near their neighbours.
     - `layout`: "auto", "layers", "tree", "grid", "spring" or "circle".
     - `factor_names`: True or False. By default, factors that are only numbered show it if there are few.
-    - `normalize`: scale each message to sum to 1.
+    - `normalized`: scale each message to sum to 1.
 
     A `MarkovChain` or an `HMM` is drawn as a state diagram. A `LinearChain`, its trace, or an `HMM` with its
     readings in the place of `evidence` is drawn as a trellis. These take no options.

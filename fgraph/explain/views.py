@@ -43,7 +43,7 @@ class PictureOptions(TypedDict, total=False):
     positions: Mapping[Any, Any] | None
     layout: str
     factor_names: bool | None
-    normalize: bool
+    normalized: bool
 
 
 def scene_of(thing: Any, evidence: Any = None, **options: Unpack[PictureOptions]) -> Scene:
@@ -67,8 +67,8 @@ def scene_of(thing: Any, evidence: Any = None, **options: Unpack[PictureOptions]
     extras: SceneOptions = {"layout": options.get("layout", "auto"), "positions": options.get("positions")}
     _remark(extras, overlays.result_caption(result))
     if isinstance(thing, (MessageTrace, JunctionTreeTrace)):
-        extras["notes"] = overlays.message_notes(thing, options.get("normalize", False))
-        _remark(extras, overlays.message_caption(thing, options.get("normalize", False)))
+        extras["notes"] = overlays.message_notes(thing, options.get("normalized", False))
+        _remark(extras, overlays.message_caption(thing, options.get("normalized", False)))
     if view == "junction-tree":
         if result is not None or variables is not None:
             raise OptionError("a junction tree's nodes are cliques, so it takes no result or variables")

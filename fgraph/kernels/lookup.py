@@ -2,7 +2,8 @@
 
 Looking names up in a dict took four fifths of the time of tagging. Python's `marshal` copies lists and dicts of
 strings into one block of bytes ten times faster, and these kernels read that block (version 4 of its format).
-They give up on anything unusual, and the plain code in `models/chains/features.py` then does the work.
+They give up on anything unusual, and the plain code in `models/chains/features.py` then does the work. That
+module also checks that this Python writes the format as these kernels expect.
 
 Known names lie end to end in `text`, in UTF-8, and name f starts at text_start[f]. `table` is a hash table with
 linear probing, in which a place holds hash * 2^31 + f, or -1.

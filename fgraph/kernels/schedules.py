@@ -73,11 +73,11 @@ def sweeps(
             if fetch_max(counters, CLAIMS + part, stage + 1) > stage:
                 continue
             if half == 0:
-                found = _factor_stage(
+                found = factor_stage(
                     net, state, tasks, cuts[0, part], cuts[0, part + 1], settings, sweep, scratch
                 )
             else:
-                found = _variable_stage(
+                found = variable_stage(
                     net, state, cuts[1, part], cuts[1, part + 1], settings.mode == MEASURE, scratch
                 )
             for j in range(3):
@@ -85,14 +85,12 @@ def sweeps(
             if (
                 fetch_add(counters, FINISHED, 1) == (stage + 1) * parts - 1
             ):  # the last to finish opens the next stage
-                fetch_add(
-                    counters, STATUS, _verdict(net, state, settings, report, sweep) if half else RUNNING
-                )
+                fetch_add(counters, STATUS, verdict(net, state, settings, report, sweep) if half else RUNNING)
                 fetch_add(counters, STAGE, 1)
 
 
 @kernel
-def _factor_stage(
+def factor_stage(
     net: Network,
     state: State,
     tasks: Ints,
@@ -126,7 +124,7 @@ def _factor_stage(
 
 
 @kernel
-def _variable_stage(
+def variable_stage(
     net: Network, state: State, first: int, stop: int, measure: bool, scratch: Floats
 ) -> tuple[float, float, float]:
     log_z = splat(0.0)
@@ -139,7 +137,7 @@ def _variable_stage(
 
 
 @kernel
-def _verdict(net: Network, state: State, settings: Settings, report: Floats, sweep: int) -> int:
+def verdict(net: Network, state: State, settings: Settings, report: Floats, sweep: int) -> int:
     """Return the status after a sweep."""
     residual, fault = 0.0, 0.0
     for part in range(report.shape[2]):

@@ -26,7 +26,7 @@ def add_commands(commands: Any) -> None:
     add("--show", choices=("marginals", "map", "messages"), help="run exact inference, and draw its answer")
     add("--layout", choices=("auto", "layers", "tree", "grid", "spring", "circle"), help="default: auto")
     add("--only", action="append", metavar="NAME", help="draw only this variable; may be repeated")
-    add("--normalize", action="store_true", help="scale each message to sum to 1")
+    add("--normalized", action="store_true", help="scale each message to sum to 1")
     add("--fragment", action="store_true", help="for .tex: the tikzpicture alone, not a whole document")
     add("--dpi", type=int, default=150, help="for .png; default: %(default)s")
 
@@ -38,7 +38,7 @@ def _draw(options: argparse.Namespace) -> str:
     if not 10 <= options.dpi <= 600:
         raise fg.OptionError(f"--dpi must be from 10 to 600, not {options.dpi}")
     model, evidence = load(options)
-    picture = {"view": options.view, "normalize": options.normalize}
+    picture = {"view": options.view, "normalized": options.normalized}
     picture |= {"layout": options.layout} if options.layout else {}
     picture |= {"variables": [find_variable(model, text) for text in options.only]} if options.only else {}
     if options.show == "messages":

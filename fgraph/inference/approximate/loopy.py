@@ -6,17 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import ImpossibleEvidenceError, OptionError
+from ...core.errors import OptionError
 from ...core.factor import Factor
 from ...core.results import Marginals
-from ...core.rows import BatchMarginals, check_impossible_option, read_rows
 from ...core.traces import LoopyTrace, Sweep
 from ...kernels.arrays import Floats
 from ...kernels.jit import clock
-from ...kernels.threads import parallel_map
 from ..observing import observe
 from ..options import check_iteration_options
-from ..progress import Progress
 from .passing import (
     ROUNDING,
     Options,
@@ -26,7 +23,7 @@ from .passing import (
     warn_unsettled,
 )
 
-_STAGE_SWEEPS = 100
+STAGE_SWEEPS = 100
 ADVICE = "try more damping, another schedule or more iterations"
 
 
@@ -99,53 +96,6 @@ def loopy_bp(
     )
 
 
-def loopy_bp_many(
-    model: Any,
-    rows: Any,
-    *,
-    schedule: str | None = None,
-    damping: float | None = None,
-    max_iterations: int = 2000,
-    tolerance: float = 1e-10,
-    stop_at_codeword: bool = False,
-    impossible: str = "raise",
-) -> BatchMarginals:
-    """Run `loopy_bp` for each row of evidence, on all cores. Rows are as for `JunctionTree.infer_many`.
-
-    >>> batch = fg.loopy_bp_many(fg.examples.burglary(), [{"J": 1, "M": 1}, {}])
-    >>> batch["B"][:, 1].round(4), batch.converged
-    (array([0.2842, 0.001 ]), array([ True,  True]))
-    """
-    check_impossible_option(impossible)
-    packed, _ = observe(model, None)
-    checked = read_rows(packed, rows)
-    scheduler, count = scheduler_for(packed, maximize=False), len(checked.labels)
-    stages = choose_stages(scheduler, schedule, damping, max_iterations, tolerance, stop_at_codeword)
-    scheduler.wiring(stages[0].schedule)
-    beliefs, log_z, converged = (
-        np.zeros((count, packed.state_start[-1])),
-        np.full(count, -np.inf),
-        np.ones(count, bool),
-    )
-
-    def solve(row: int) -> Any:
-        try:
-            passing = Passing(scheduler, checked.evidence(packed, row), threads=False)
-            converged[row] = run_stages(passing, stages)
-            beliefs[row], log_z[row] = passing.probabilities(), passing.bethe_log_z()
-        except ImpossibleEvidenceError:
-            return None
-        finally:
-            progress.advance(1)
-        return None if converged[row] else passing.residuals
-
-    with Progress("rows", count) as progress:
-        unsettled = [residuals for residuals in parallel_map(solve, range(count)) if residuals]
-    if unsettled:
-        warn_unsettled(f"in {len(unsettled)} of {count} rows, loopy BP", unsettled[0], "see `converged`")
-    return BatchMarginals(packed, checked, beliefs.T, log_z, "loopy BP", False, converged)._check(impossible)
-
-
 def choose_stages(
     scheduler: Scheduler, schedule: str | None, damping: float | None, max_iterations: int, tolerance: float,
     stop_at_codeword: bool = False,
@@ -181,11 +131,11 @@ def run_stages(passing: Passing, stages: list[Options], after_sweep: Any = None)
     """Go on with a stage while the residual falls, and else with the next. Return whether it converged."""
     stage, limit, deadline = 0, stages[0].max_iterations, stages[0].deadline
     while True:
-        length = limit if len(stages) == 1 else min(_STAGE_SWEEPS, limit - len(passing.residuals))
+        length = limit if len(stages) == 1 else min(STAGE_SWEEPS, limit - len(passing.residuals))
         passing.run(stages[stage]._replace(max_iterations=length), after_sweep)
         if passing.settled or len(passing.residuals) >= limit or clock() > deadline:
             return passing.converged
-        recent = passing.residuals[-_STAGE_SWEEPS:]
+        recent = passing.residuals[-STAGE_SWEEPS:]
         if max(recent[-20:]) > 0.9 * max(recent[20:40]):
             stage = (stage + 1) % len(stages)
 

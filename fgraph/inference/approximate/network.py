@@ -238,6 +238,13 @@ class Wiring:
         """Return whether each message can be one ratio: there are only binary pairs, with no weight near zero."""
         return bool(self.constants["POSITIVE"]) and self.constants["ARITY"] == self.constants["STATES"] == 2
 
+    def blank_prior(self) -> Floats:
+        """Return rows for a log prior. Only the empty lanes are filled in: each has just its first state."""
+        prior = empty_rows(self.belief_rows)
+        for k, _, row, _ in self.net.variable_batches[self.seated_variables[:, -1] < 0].tolist():
+            prior[row], prior[row + 1 : row + k] = 0.0, -np.inf
+        return prior
+
     def flat_beliefs(self, beliefs: Floats) -> Floats:
         """Return rows of beliefs as one number for each state of each variable."""
         flat = np.empty(self.packed.state_start[-1])

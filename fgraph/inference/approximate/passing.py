@@ -77,6 +77,14 @@ class Scheduler:
             self._wirings[sequential] = Wiring(self.factors, self._sequence() if sequential else None)
         return self._wirings[sequential]
 
+    def settings(self, options: Options, done: int) -> Settings:
+        """Return the options as the kernels take them, after `done` sweeps."""
+        mode = SEND if options.schedule == "parallel" else SEND_AND_BELIEVE
+        done = -1 if self.is_code and not self.is_forest() else done  # turning round slows a decoder
+        return Settings(
+            mode, float(options.damping), float(options.tolerance), options.stop_at_codeword, done
+        )
+
     def _sequence(self) -> Ints:
         """Return the factors as added; in a code, by layers; on a forest, leaves first, so two sweeps are exact."""
         start, scope = self.packed.scopes
@@ -142,31 +150,22 @@ class Passing:
 
     def _set_up(self) -> int:
         """Make the prior, the first messages and the beliefs that follow from them. Return the status."""
-        wiring, factors = self.wiring, self.wiring.factors
-        prior, beliefs, messages = map(
-            empty_rows, (wiring.belief_rows, wiring.belief_rows, wiring.message_rows)
+        wiring, factors, weights = self.wiring, self.wiring.factors, self.evidence.weights
+        prior, beliefs, messages = (
+            wiring.blank_prior(),
+            empty_rows(wiring.belief_rows),
+            empty_rows(wiring.message_rows),
         )
-        for batch in np.flatnonzero(
-            wiring.seated_variables[:, -1] < 0
-        ):  # an empty lane has only its first state
-            k, _, row, _ = wiring.net.variable_batches[batch]
-            prior[row], prior[row + 1 : row + k] = 0.0, -np.inf
-        logs = (
-            factors.log_prior + log(self.evidence.weights)
-            if (self.evidence.weights != 1).any()
-            else factors.log_prior
-        )
-        peaks, lowest = seat_prior.prepare(2 * len(logs))(
-            self.packed.state_start, wiring.belief_places, logs, prior.reshape(-1)
-        )
+        logs = factors.log_prior + log(weights) if (weights != 1).any() else factors.log_prior
+        seat = seat_prior.prepare(2 * len(logs))
+        peaks, lowest = seat(self.packed.state_start, wiring.belief_places, logs, prior.reshape(-1))
         self._log_scale = factors.log_scale + peaks
         if self._log_scale == -math.inf:
             return IMPOSSIBLE
         self.net, messages[:] = wiring.net, 0.0 if self.in_logs else 1.0
         if not self.in_logs:
-            if min(lowest, 0 if self._start is None else lowest_finite(self._start)) <= math.log(
-                factors.floor
-            ):
+            lowest = lowest if self._start is None else min(lowest, lowest_finite(self._start))
+            if lowest <= math.log(factors.floor):
                 return NEEDS_LOGS
             self.net, prior = self.net._replace(params=wiring.weights), np.exp(prior, out=prior)
         if self._start is not None:
@@ -179,39 +178,28 @@ class Passing:
 
     def _iterate(self, after_sweep: Any) -> int:
         options, status, done = self.options, RUNNING, 0
-        mode = SEND if options.schedule == "parallel" else SEND_AND_BELIEVE
-        one_way = self.scheduler.is_code and not self.scheduler.is_forest()  # turning round slows a decoder
+        longest_turn = 1 if after_sweep or len(self.custom) else max(_TURN // (self.wiring.work + 2000), 1)
         with Progress("belief propagation", options.max_iterations) as progress:
-            while (
-                status == RUNNING
-                and done < options.max_iterations
-                and (not done or clock() < options.deadline)
-            ):
-                self.wiring.ask_custom_factors(self.net, self.state, self.custom, self.scheduler.maximize)
-                turn = -1 if one_way else done
-                settings = Settings(
-                    mode, float(options.damping), float(options.tolerance), options.stop_at_codeword, turn
-                )
+            while status == RUNNING and done < options.max_iterations:
                 # Short turns at first let a quick job finish before it is worth compiling for.
-                count = int(
-                    max(
-                        min(options.max_iterations - done, _TURN // (self.wiring.work + 2000), 2 * done + 16),
-                        1,
-                    )
-                )
-                if options.schedule == "residual":
-                    status, residuals = self._residual_sweep(settings)
-                else:
-                    status, report = self._sweeps(
-                        self.wiring.tasks, settings, 1 if after_sweep or len(self.custom) else count
-                    )
-                    residuals = report[:, 0, :, schedules.RESIDUAL].max(axis=1).tolist()
+                count = min(options.max_iterations - done, longest_turn, 2 * done + 16)
+                status, residuals = self._turn(self.scheduler.settings(options, done), count)
                 self.residuals += residuals
                 done += len(residuals)
                 progress.advance(len(residuals))
                 if after_sweep and status in (RUNNING, SETTLED):
                     after_sweep(self)
+                if clock() > options.deadline:
+                    break
         return status
+
+    def _turn(self, settings: Settings, count: int) -> tuple[int, list[float]]:
+        """Make up to `count` sweeps. Return the status and their residuals."""
+        self.wiring.ask_custom_factors(self.net, self.state, self.custom, self.scheduler.maximize)
+        if self.options.schedule == "residual":
+            return self._residual_sweep(settings)
+        status, report = self._sweeps(self.wiring.tasks, settings, count)
+        return status, report[:, 0, :, schedules.RESIDUAL].max(axis=1).tolist()
 
     def prepare(self, kernel: Any, sweeps: float) -> Any:
         """Return the version of a kernel for this run's semiring and rules."""

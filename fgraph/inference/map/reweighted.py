@@ -70,7 +70,9 @@ class Dual(ABC):
     constant: float
     rounding: float  # how far the sums in a sweep may be off
 
-    def __init__(self, packed: Packed, evidence: Evidence, cards: Ints, log_unary: Floats, work: float) -> None:
+    def __init__(
+        self, packed: Packed, evidence: Evidence, cards: Ints, log_unary: Floats, work: float
+    ) -> None:
         self.packed, self.evidence, self.work = packed, evidence, work
         self.labels = starting_labels(packed, evidence, log_unary[: packed.state_start[-1]], None)
         self.energy, self.bound = math.inf, -math.inf
@@ -154,7 +156,11 @@ class _OnFactors(Dual):
         tables = select_factors(as_energies(split.tables), np.flatnonzero(np.diff(split.scopes[0]) > 1))
         sizes = table_sizes(tables)
         super().__init__(
-            packed, evidence, split.cards, log_unary, len(log_unary) + 4 * (sizes * np.diff(tables.scope_start)).sum()
+            packed,
+            evidence,
+            split.cards,
+            log_unary,
+            len(log_unary) + 4 * (sizes * np.diff(tables.scope_start)).sum(),
         )
         self.rounding = _rounding(log_unary, tables.values, np.ones(len(sizes)))
         self.constant, place = -log_constant, starts(split.cards[tables.scope])

@@ -3,7 +3,7 @@
 import marshal
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from collections.abc import Set as AbstractSet
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain, repeat
 from numbers import Real
 from typing import Any, NamedTuple
@@ -78,10 +78,12 @@ class Vocabulary:
 
     def _encode_compiled(self, tokens: Any, first: Ints) -> Tokens | None:
         """The short cut for plain lists and dicts, once there has been enough work to be worth compiling it."""
-        if type(tokens) is not list or not is_compiled(
-            run := compiled.find_features.prepare(50 * len(tokens))
-        ):
+        if type(tokens) is not list:
             return None
+        run = compiled.find_features.prepare(50 * len(tokens))
+        return self._find(run, tokens, first) if is_compiled(run) and _marshal_is_as_expected() else None
+
+    def _find(self, run: Any, tokens: list[Any], first: Ints) -> Tokens | None:
         try:
             data = np.frombuffer(bytearray(marshal.dumps(tokens, compiled.MARSHAL_VERSION)), np.uint8)
         except ValueError:  # it holds objects of other classes
@@ -93,6 +95,19 @@ class Vocabulary:
         values = np.empty(most)
         count = run(data, *self._table, LARGEST_VALUE, marked, owners, ids, values, values.view(np.int64))
         return None if count < 0 else Tokens(owners[:count], ids[:count], values[:count], first, None)
+
+
+@cache
+def _marshal_is_as_expected() -> bool:
+    """Python promises nothing about marshal's bytes, so first read a sample of every form, as plain Python."""
+    names = ["a", "é", "x" * 256, "k:v", "n", "t"]
+    tokens = [names[:3], ("a", "?"), {"k": "v", "n": -2.5, "t": True, "a": False}, {"n": -7}]
+    try:
+        found = Vocabulary(names)._find(compiled.find_features, tokens, np.zeros(1, np.int64))
+    except (IndexError, OverflowError, ValueError):
+        return False
+    expected = [[0, 0, 0, 1, 2, 2, 2, 3], [0, 1, 2, 0, 3, 4, 5, 4], [1, 1, 1, 1, 1, -2.5, 1, -7]]
+    return found is not None and [array.tolist() for array in found[:3]] == expected
 
 
 def _joined(sequences: list[Any]) -> tuple[Any, Ints]:

@@ -19,7 +19,7 @@ class Pairwise(NamedTuple):
     state_start: Ints  # [variables + 1]
     log_unary: Floats  # [all states] minus D, which is how the model stores it
     head: Offsets  # [2 * edges]
-    start: Offsets  # [variables + 1] the arcs out of v are arcs[start[v]:start[v + 1]]
+    start: Offsets  # [variables + 2] the arcs out of v are arcs[start[v]:start[v + 1]]
     arcs: Offsets
     weight: Floats  # [edges]
     form: Offsets  # [edges]
@@ -41,6 +41,19 @@ def list_arcs(head: Offsets, start: Offsets, arcs: Offsets) -> None:
         tail = head[arc ^ 1] + 1
         arcs[start[tail]] = arc
         start[tail] += 1
+
+
+@kernel
+def two_states(g: Pairwise, stay: Offsets, go: Offsets) -> int:
+    """Note each variable's first and last possible state. Return a variable that has none or over two, or -1."""
+    for v in range(len(stay)):
+        first, possible = g.state_start[v], 0
+        for s in range(g.state_start[v + 1] - first):
+            if g.log_unary[first + s] > -np.inf:
+                stay[v], go[v], possible = stay[v] if possible else s, s, possible + 1
+        if not 1 <= possible <= 2:
+            return v
+    return -1
 
 
 @kernel

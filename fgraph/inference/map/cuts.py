@@ -8,12 +8,12 @@ import numpy as np
 from ...core.evidence import Evidence
 from ...core.packing import Packed
 from ...core.results import Assignment
-from ...kernels.arrays import Flags, Floats, Offsets, starts
+from ...kernels.arrays import Flags, Floats, Offsets
 from ...kernels.maxflow import PAUSED, SOURCE, Network, plant, search
 from ...kernels.moves import set_arcs, set_terminals
-from ...kernels.pairwise import Pairwise
+from ...kernels.pairwise import Pairwise, two_states
 from ...kernels.threads import parallel_map
-from .pairwise import ANY_MODEL, UnfitEnergy, energy_of, factor_of, read_pairwise, refusal
+from .pairwise import ANY_MODEL, UnfitEnergy, energy_of, factor_of, link, read_pairwise, refusal
 from .starting import no_possible_state, observe_lightly
 
 _PART = 10_000  # with fewer nodes than this, a part is not worth a thread
@@ -38,63 +38,62 @@ def graph_cut(model: Any, evidence: Any = None) -> Assignment:
     (array([0, 0, 0, 1, 1]), 2.5, True)
     """
     packed, observed = observe_lightly(model, evidence)
-    g = read_pairwise(packed, observed, "graph_cut")
+    g = read_pairwise(packed, observed, "graph_cut", linked=False)
     stay, go = _two_states(packed, observed, g)
     cut = MinimumCut(g)
-    if (edge := cut.pose(stay, go)) >= 0:
+    if (edge := cut.pose(stay, go, linking=True)) >= 0:
         why = "is not submodular: E(0, 0) + E(1, 1) > E(0, 1) + E(1, 0)"
         raise refusal(packed, factor_of(packed, edge), "graph_cut", "submodular energies", why, ANY_MODEL)
-    np.copyto(stay, go, where=cut.solve())
-    energy = energy_of(g, stay)
+    labels = np.where(cut.solve(), go, stay)
+    del cut  # the answer can reuse its memory
+    energy = energy_of(g, labels)
     if energy == math.inf:
         raise observed.impossible()
-    return Assignment(packed, observed, stay.astype(np.int64), 0.0 - energy, method="graph cut", exact=True)
+    return Assignment(packed, observed, labels.astype(np.int64), 0.0 - energy, method="graph cut", exact=True)
 
 
 def _two_states(packed: Packed, evidence: Evidence, g: Pairwise) -> tuple[Offsets, Offsets]:
     """Return each variable's first and last possible state, which must be its only ones."""
-    if len(g.log_unary) == 2 * len(packed.cards) and packed.cards.max(initial=2) == 2:
-        stay, go = (g.log_unary[0::2] == -np.inf), (g.log_unary[1::2] > -np.inf)
-        return stay.astype(np.uint32), (go | stay).astype(np.uint32)
-    possible, first = g.log_unary > -np.inf, packed.state_start[:-1]
-    before, places = starts(possible)[packed.state_start], np.flatnonzero(possible)
-    counts = np.diff(before)
-    if not counts.all():
-        raise no_possible_state(packed, evidence, int(counts.argmin()))
-    if counts.max() > 2:
-        raise UnfitEnergy(
-            f"graph_cut needs binary variables, but {packed.variables.name(counts.argmax())!r} has "
-            f"{counts.max()} possible states; use alpha_expansion, or {ANY_MODEL}"
-        )
-    return (places[before[:-1]] - first).astype(np.uint32), (places[before[1:] - 1] - first).astype(np.uint32)
+    stay, go = np.empty((2, len(packed.cards)), np.uint32)
+    if (v := two_states.prepare(len(g.log_unary))(g, stay, go)) < 0:
+        return stay, go
+    if not (count := np.count_nonzero(g.log_unary[packed.states_of(v)] > -np.inf)):
+        raise no_possible_state(packed, evidence, v)
+    raise UnfitEnergy(
+        f"graph_cut needs binary variables, but {packed.variables.name(v)!r} has {count} possible states; "
+        f"use alpha_expansion, or {ANY_MODEL}"
+    )
 
 
 class MinimumCut:
     """The flow network of a pairwise energy. It is laid out once, and serves for any number of moves."""
 
     def __init__(self, g: Pairwise) -> None:
-        self.g, nodes = g, len(g.start) - 1
+        self.g, nodes = g, len(g.state_start) - 1
         trees: list[Any] = [np.empty(nodes, kind) for kind in 2 * [np.uint8] + 6 * [np.uint32]]
         self.net = Network(g.head, g.start, g.arcs, np.empty(len(g.head)), np.empty(nodes), *trees)
         self._more_excess = np.empty(nodes)
         self._work = 5 * (nodes + len(g.head))
 
-    def pose(self, stay: Offsets, go: Offsets, shifts: Floats = NO_SHIFTS) -> int:
+    def pose(self, stay: Offsets, go: Offsets, shifts: Floats = NO_SHIFTS, linking: bool = False) -> int:
         """Set the capacities for a choice between two labellings. Return an edge that is not submodular, or -1."""
         g, net, edges = self.g, self.net, len(self.g.form)
         terminals, arcs = set_terminals.prepare(self._work), set_arcs.prepare(self._work)
-        # A second thread takes over half of the edges, and adds to excesses of its own.
-        middle = edges if len(stay) < 2 * _PART else int(0.42 * edges)
+        # A second thread links the arcs if that is still to do. Else it takes over half of the edges.
+        middle = edges if linking or len(stay) < 2 * _PART else int(0.42 * edges)
 
         def first() -> int:
             terminals(g, stay, go, net.excess)
             return arcs(g, stay, go, shifts, 0, middle, net.capacity, net.excess)
 
         def second() -> int:
+            if linking:
+                link(g)
+                return -1
             self._more_excess.fill(0)
             return arcs(g, stay, go, shifts, middle, edges, net.capacity, self._more_excess)
 
-        faults = parallel_map(lambda task: task(), [first, second] if middle < edges else [first])
+        faults = parallel_map(lambda task: task(), [first, second] if linking or middle < edges else [first])
         if middle < edges:
             with np.errstate(invalid="ignore"):  # infinities that clash show in the energy of the answer
                 np.add(net.excess, self._more_excess, out=net.excess)

@@ -35,8 +35,11 @@ def is_pairwise(packed: Packed) -> bool:
     return all(len(block.shape) <= 2 for block in packed.blocks)
 
 
-def read_pairwise(packed: Packed, evidence: Evidence, solver: str) -> Pairwise:
-    """Return the energy with the evidence in its unary terms. Each factor of two variables is an edge."""
+def read_pairwise(packed: Packed, evidence: Evidence, solver: str, linked: bool = True) -> Pairwise:
+    """Return the energy with the evidence in its unary terms. Each factor of two variables is an edge.
+
+    Unless `linked`, the caller must `link` it before anything follows arcs.
+    """
     for block, factor in zip(packed.blocks, packed.block_start.tolist()):
         if len(block.shape) > 2:
             why = f"has {len(block.shape)} variables"
@@ -47,18 +50,24 @@ def read_pairwise(packed: Packed, evidence: Evidence, solver: str) -> Pairwise:
     if max(edges, variables) >= 2**31 - 2:
         raise TooLargeError(f"{solver} takes fewer than 2^31 variables and edges")
     head, arcs = np.empty(2 * edges, np.uint32), np.empty(2 * edges, np.uint32)
-    weight, form = np.empty(edges), np.empty(edges, np.uint32)
+    weight, form = np.empty(edges), np.zeros(edges, np.uint32)
     kept: list[_Forms] = []
     for block, low, high, (first, forms) in zip(blocks, edge_start, edge_start[1:], _forms(blocks, kept)):
         head[2 * low : 2 * high], weight[low:high] = block.scopes.ravel(), forms.weight
-        form[low:high] = first if len(forms.tables) == 1 else np.arange(first, first + high - low)
+        if first or len(forms.tables) > 1:  # pages that are never written cost nothing
+            form[low:high] = first + np.arange(len(forms.tables))
     start = np.zeros(variables + 2, np.uint32)
-    list_arcs.prepare(4 * edges + variables)(head, start, arcs)
     log_unary, log_constant = unary_terms(packed, evidence)
     tables = _flatten(kept, solver)
-    return Pairwise(
-        packed.state_start, log_unary, head, start[:-1], arcs, weight, form, *tables, -log_constant
-    )
+    g = Pairwise(packed.state_start, log_unary, head, start, arcs, weight, form, *tables, -log_constant)
+    if linked:
+        link(g)
+    return g
+
+
+def link(g: Pairwise) -> None:
+    """List the arcs out of each variable."""
+    list_arcs.prepare(2 * len(g.head) + len(g.start))(g.head, g.start, g.arcs)
 
 
 def _forms(blocks: list[Block], kept: list[_Forms]) -> Iterator[tuple[int, _Forms]]:

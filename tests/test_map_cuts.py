@@ -150,6 +150,24 @@ def test_an_infinite_weight_ties_variables_together(solver):
     assert solver(fg.FactorGraph()).energy == 0
 
 
+@pytest.mark.parametrize("line", [0, 1, (slice(None), 0), (slice(None), 1)])
+def test_small_costs_survive_beside_a_huge_row_or_column(line):
+    for seed in range(20):
+        random = np.random.default_rng(seed)
+        case, table = enumeration._declared(fg.FactorGraph, [2, 2]), random.random((2, 2))
+        table[line] = 1e30
+        for scope, energies in ([0], random.random(2)), ([1], random.random(2)), ([0, 1], table):
+            add(case, scope, energies)
+        assert fg.graph_cut(case.model).log_weight == pytest.approx(case.log_joint.max())
+
+
+def test_moves_in_parts_give_the_same_labels(monkeypatch):
+    g, x = grid(np.random.default_rng(0).random((10, 10, 4)), fg.Potts(0.3))
+    whole = fg.alpha_expansion(g)
+    monkeypatch.setattr(cuts, "_PART", 10)
+    assert (fg.alpha_expansion(g)[x] == whole[x]).all()
+
+
 def test_labels_above_127():
     costs = np.ones((2, 2, 200))
     costs[..., 150] = 0

@@ -52,12 +52,17 @@ def set_arcs(
             excess[v] += v_saves
             if faulty < 0 and exceeds(a, d, b, c):
                 faulty = e
-        p = min(max(shifts[e] if len(shifts) else 0.0, d - b), c - a)
-        capacity[2 * e], capacity[2 * e + 1] = max(p - (d - b), 0.0), max(c - a - p, 0.0)
+        aim, least, most = shifts[e] if len(shifts) else 0.0, d - b, c - a
+        # Each case avoids the entries that may be huge, whose rounding would swallow the small ones.
+        if least > most:
+            least = most = least if b + d < a + c else most
+        p = min(max(aim, least), most)
+        q = b - a if p > aim and p == d - b else d - c if p < aim and p == c - a else d - a - p
+        capacity[2 * e], capacity[2 * e + 1] = max(p - least, 0.0), max(most - p, 0.0)
         excess[u] -= p
-        excess[v] -= d - a - p
+        excess[v] -= q
         if len(shifts):
-            shifts[e] = c - a
+            shifts[e] = most
     return faulty
 
 

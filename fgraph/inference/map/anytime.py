@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import TooLargeError
+from ...core.errors import ModelError, TooLargeError
 from ...core.evidence import Evidence
 from ...core.packing import Packed
 from ...core.results import Assignment
@@ -17,7 +17,7 @@ from ...kernels.threads import parallel_map
 from ..options import generator, spawn
 from .local import SiteSearch
 from .moves import MoveSearch, check_moves
-from .pairwise import UnfitEnergy, read_pairwise
+from .pairwise import read_pairwise
 from .regions import Regions
 from .reweighted import make_dual
 from .starting import energy_function, local_answer, meets_bound, starting_labels, unary_terms
@@ -67,7 +67,7 @@ class _Search:
         return entries < 2**26 and seconds < self._left()
 
     def by_moves(self) -> None:
-        with contextlib.suppress(UnfitEnergy, TooLargeError):
+        with contextlib.suppress(ModelError, TooLargeError):
             g = read_pairwise(self.packed, self.evidence, "alpha_expansion")
             check_moves(self.packed, g, "alpha_expansion", expanding=True)
             moves = MoveSearch(g, self.labels, self._after(0.6))

@@ -4,7 +4,7 @@ import contextlib
 import math
 from typing import Any, Unpack
 
-from ...core.errors import OptionError, TooLargeError
+from ...core.errors import ModelError, OptionError, TooLargeError
 from ...core.evidence import Evidence
 from ...core.packing import Packed
 from ...core.results import Assignment
@@ -18,7 +18,7 @@ from ..observing import observe
 from ..options import check_time_limit
 from .anytime import search_until
 from .cuts import graph_cut
-from .pairwise import UnfitEnergy, is_pairwise
+from .pairwise import is_pairwise
 
 _FEW_VARIABLES = 20  # with no more than this, a junction tree is quick whatever the graph
 # Cautious rates, used only to choose what to try. The clock decides when to stop.
@@ -55,7 +55,7 @@ def most_probable(
     if trace:
         return traced_junction_tree(packed, observed, None, True, options)
     if _may_suit_a_cut(packed, observed, options):
-        with contextlib.suppress(UnfitEnergy):
+        with contextlib.suppress(ModelError):
             return graph_cut(packed, observed)
     if time_limit is None:
         return _junction_tree_or_cut(packed, observed, options)
@@ -73,7 +73,7 @@ def _junction_tree_or_cut(packed: Packed, evidence: Evidence, options: PlanOptio
         return exact_map(packed, evidence, "junction tree", **options)
     except TooLargeError:
         if len(packed.cards) > _FEW_VARIABLES and "order" not in options:
-            with contextlib.suppress(UnfitEnergy, TooLargeError):
+            with contextlib.suppress(ModelError, TooLargeError):
                 return graph_cut(packed, evidence)
         raise
 

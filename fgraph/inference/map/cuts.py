@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ...core.errors import ModelError
 from ...core.evidence import Evidence
 from ...core.packing import Packed
 from ...core.results import Assignment
@@ -13,7 +14,7 @@ from ...kernels.maxflow import PAUSED, SOURCE, Network, plant, search
 from ...kernels.moves import set_arcs, set_terminals
 from ...kernels.pairwise import Pairwise, two_states
 from ...kernels.threads import parallel_map
-from .pairwise import ANY_MODEL, UnfitEnergy, energy_of, factor_of, link, read_pairwise, refusal
+from .pairwise import ANY_MODEL, energy_of, factor_of, link, read_pairwise, refusal
 from .starting import no_possible_state, observe_lightly
 
 _PART = 10_000  # with fewer nodes than this, a part is not worth a thread
@@ -59,7 +60,7 @@ def _two_states(packed: Packed, evidence: Evidence, g: Pairwise) -> tuple[Offset
         return stay, go
     if not (count := np.count_nonzero(g.log_unary[packed.states_of(v)] > -np.inf)):
         raise no_possible_state(packed, evidence, v)
-    raise UnfitEnergy(
+    raise ModelError(
         f"graph_cut needs binary variables, but {packed.variables.name(v)!r} has {count} possible states; "
         f"use alpha_expansion, or {ANY_MODEL}"
     )

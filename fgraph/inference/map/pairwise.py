@@ -18,10 +18,6 @@ from .starting import unary_terms
 ANY_MODEL = "trws or most_probable, which take any model"
 
 
-class UnfitEnergy(ModelError):
-    """The model is sound, but not of the kind that this solver handles."""
-
-
 class _Forms(NamedTuple):
     """The tables [forms, entries] that one block's edges use, and the edges' weights."""
 
@@ -111,10 +107,10 @@ def factor_of(packed: Packed, edge: int) -> int:
     return int(np.flatnonzero(np.diff(packed.scopes[0]) == 2)[edge])
 
 
-def refusal(packed: Packed, factor: int, solver: str, needs: str, why: str, instead: str) -> UnfitEnergy:
+def refusal(packed: Packed, factor: int, solver: str, needs: str, why: str, instead: str) -> ModelError:
     block, row = packed.locate(factor)
     scope: Ints = block.scopes[row]
-    return UnfitEnergy(
+    return ModelError(
         f"{solver} needs {needs}, but factor {packed.factor_name(factor)} over "
         f"({listing(map(packed.variables.name, scope.tolist()))}) {why}; use {instead}"
     )

@@ -5,12 +5,11 @@ from collections.abc import Callable
 from numbers import Real
 from typing import Any
 
-from ...core.errors import OptionError, TooLargeError
+from ...core.errors import ModelError, OptionError, TooLargeError
 from ...core.results import Assignment
 from ...core.text import byte_size
 from ...inference.approximate.loopy import loopy_bp
 from ...inference.map import alpha_expansion, graph_cut, trws
-from ...inference.map.pairwise import UnfitEnergy
 from ...inference.memory import default_memory_limit
 from .estimates import Estimate, bayes_estimate
 
@@ -38,7 +37,7 @@ def _minimise(model: Any, evidence: Any) -> Assignment:
     """Use the strongest method that takes the energy."""
     try:
         return (graph_cut if model.pack().cards.max() <= 2 else alpha_expansion)(model, evidence)
-    except UnfitEnergy:
+    except ModelError:
         return trws(model, evidence, gap=0.005)
 
 

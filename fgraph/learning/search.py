@@ -1,8 +1,9 @@
 """Search for a directed graph: Chow-Liu trees, and hill climbing on a score that is a sum over families."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
@@ -88,10 +89,11 @@ def hill_climb(scores: FamilyScores, required: Flags, forbidden: Flags, tabu: in
     arcs, recent = required.copy(), deque[Arc](maxlen=tabu)
     gains = np.column_stack([scores.gains(v, arcs[:, v]) for v in range(len(arcs))])
     best, lead, patience = arcs.copy(), 0.0, tabu
+    reach = _extended(np.eye(len(arcs), dtype=bool), np.argwhere(arcs))
     rounding = 1e-11 * max(scores.data.size, 1.0)
     with Progress("hill climbing", 2 * len(arcs)) as progress:
         while True:
-            moves = _legal_moves(arcs, gains, required, forbidden)
+            moves = _legal_moves(arcs, reach, gains, required, forbidden)
             for u, v in recent:  # a recent move may be undone only to reach a better graph than any before
                 pair = moves[:, [u, v], [v, u]]
                 moves[:, [u, v], [v, u]] = np.where(lead + pair > rounding, pair, -np.inf)
@@ -103,6 +105,10 @@ def hill_climb(scores: FamilyScores, required: Flags, forbidden: Flags, tabu: in
             for parent, child in [(u, v), (v, u)][: 1 + reverse]:
                 arcs[parent, child] ^= True
                 gains[:, child] = scores.gains(child, arcs[:, child])
+            if arcs[u, v]:
+                reach = _extended(reach, [(u, v)])
+            else:
+                reach = _extended(np.eye(len(arcs), dtype=bool), np.argwhere(arcs))
             recent.append((u, v))
             lead, patience = lead + gain, patience - 1
             if lead > rounding:
@@ -110,19 +116,18 @@ def hill_climb(scores: FamilyScores, required: Flags, forbidden: Flags, tabu: in
             progress.advance(1)
 
 
-def _legal_moves(arcs: Flags, gains: Floats, required: Flags, forbidden: Flags) -> Floats:
+def _legal_moves(arcs: Flags, reach: Flags, gains: Floats, required: Flags, forbidden: Flags) -> Floats:
     """Return the gain [2, u, v] of adding or deleting u -> v, and of reversing it; -inf where that is barred."""
-    ancestors, distant = np.zeros_like(arcs), np.zeros_like(arcs)  # [v, u]: u is above v; above a parent of v
-    for v in _parents_first(arcs):
-        distant[v] = ancestors[arcs[:, v]].any(axis=0)
-        ancestors[v] = distant[v] | arcs[:, v]
-    toggles = np.where(arcs, ~required, ~(ancestors | forbidden))
-    reversals = arcs & ~(required | forbidden.T | distant.T)
-    return np.where([toggles, reversals], [gains, gains + gains.T], -np.inf)
+    moves, (u, v) = np.full((2, *arcs.shape), -np.inf), np.nonzero(arcs & ~required)
+    np.copyto(moves[0], gains, where=~(arcs | reach.T | forbidden))
+    moves[0, u, v] = gains[u, v]
+    no_other_path = (reach[u] & arcs.T[v]).sum(axis=1) == 1
+    moves[1, u, v] = np.where(no_other_path & ~forbidden[v, u], gains[u, v] + gains[v, u], -np.inf)
+    return moves
 
 
-def _parents_first(arcs: Flags) -> Iterator[int]:
-    waiting = np.ones(len(arcs), bool)
-    while len(ready := np.flatnonzero(waiting & ~arcs[waiting].any(axis=0))):
-        yield from ready.tolist()
-        waiting[ready] = False
+def _extended(reach: Flags, arcs: Iterable[Any]) -> Flags:
+    """Update reach[u, v], which says that u is v or has a path to it, for these new arcs."""
+    for u, v in arcs:
+        reach[reach[:, u]] |= reach[v]
+    return reach

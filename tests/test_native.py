@@ -179,7 +179,7 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
     path = tmp_path / "a.fgraph"
     path.write_bytes(b"old")
     for model, message in [
-        (fg.examples.asia(), "cannot hold a BayesianNetwork"),
+        (fg.Factor(["A"], [1, 2]), "cannot hold a Factor"),
         (fg.MarkovChain([[1]], states=[object()]), "cannot hold <object"),
         (fg.ChainCRF(), "no weights yet"),
     ]:

@@ -2,5 +2,6 @@
 
 from .conll import read_conll, read_template
 from .files import write
+from .spreadsheet import read_csv, write_csv
 
-__all__ = ["read_conll", "read_template", "write"]
+__all__ = ["read_conll", "read_csv", "read_template", "write", "write_csv"]

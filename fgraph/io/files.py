@@ -35,7 +35,7 @@ def read(path: str | os.PathLike[str]) -> Any:
 
 
 def write(model: Any, path: str | os.PathLike[str]) -> None:
-    """Save a `MarkovChain`, `HMM`, `LinearChain`, `ChainCRF` or `Tagger` as a .fgraph file.
+    """Save a network, a factor graph, a `MarkovChain`, `HMM`, `LinearChain`, `ChainCRF` or `Tagger` as a .fgraph file.
 
     Every number and name is kept exactly. If writing fails, a file that was there stays as it was.
 

@@ -10,13 +10,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.errors import FormatError, ModelError
+from ..core.factor_graph import FactorGraph
 from ..core.text import label
 from ..learning.training import Training
 from ..models import chains
+from ..models.bayesian import BayesianNetwork
 from ..models.chains.emissions import OwnEmission
 from ..models.chains.features import LARGEST_VALUE
 from ..models.chains.names import read_names
 from ..models.chains.weights import Layer, Weights
+from ..models.markov import MarkovNetwork
+from .native_networks import bayesian_network_from, graph_from, network_fields
 
 Fields = dict[str, Any]
 _CRF_OPTIONS = (
@@ -187,6 +191,15 @@ def _tagger(fields: Fields) -> chains.Tagger:
     return chains.Tagger(template, crf, int(fields["columns"]), int(fields["label_column"]))
 
 
+def _fitted_fields(network: Any) -> Fields:
+    return network_fields(network) | {"training": _training_fields(network.training)}
+
+
+def _fitted(network: Any, fields: Fields) -> Any:
+    network.training = _training(fields.get("training"))
+    return network
+
+
 class Kind(NamedTuple):
     type: Any
     fields: Callable[[Any], Fields]
@@ -199,4 +212,7 @@ KINDS = {
     "linear-chain": Kind(chains.LinearChain, _linear_fields, _linear),
     "chain-crf": Kind(chains.ChainCRF, _crf_fields, _crf),
     "tagger": Kind(chains.Tagger, _tagger_fields, _tagger),
+    "bayesian-network": Kind(BayesianNetwork, _fitted_fields, lambda f: _fitted(bayesian_network_from(f), f)),
+    "markov-network": Kind(MarkovNetwork, _fitted_fields, lambda f: _fitted(graph_from(MarkovNetwork, f), f)),
+    "factor-graph": Kind(FactorGraph, network_fields, lambda fields: graph_from(FactorGraph, fields)),
 }

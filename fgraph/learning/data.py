@@ -1,5 +1,6 @@
 """Match rows of data to a model's variables, as an array of state indices."""
 
+import unicodedata
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from numbers import Real
@@ -189,8 +190,9 @@ def _match_columns(table: Dataset, variables: Variables) -> dict[Name, Any]:
 
 
 def plain(name: Any) -> str:
-    """Return a name as text, without what typing tends to vary: letter case and spaces."""
-    return " ".join((name if isinstance(name, str) else label(name)).split()).casefold()
+    """Return a name as text, without what typing tends to vary: letter case, spaces, and how accents are encoded."""
+    text = unicodedata.normalize("NFC", name if isinstance(name, str) else label(name))
+    return " ".join(text.split()).casefold()
 
 
 def spelled_like(text: Any, names: Iterable[Any]) -> Any:

@@ -239,7 +239,7 @@ def test_refine_recovers_the_regions_in_the_labels_own_colours(kind, tmp_path, c
     Image.fromarray(image[..., 0].astype(np.uint16) * 16 if kind == "deep" else image).save(paths[0])
     labels.save(paths[1])
     command = ["refine", *paths[:2], "-o", paths[2], "--unknown"]
-    assert main([*command, "0,0,0" if kind == "colour" else "3"]) == 0
+    assert main([*command, "3" if kind == "deep" else "0,0,0"]) == 0
     assert "approximate, 3 labels" in capsys.readouterr().out
     with Image.open(paths[2]) as out:
         assert out.mode == labels.mode

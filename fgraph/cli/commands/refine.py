@@ -35,7 +35,7 @@ def add_commands(commands: Any) -> None:
     add(
         "--unknown",
         metavar="VALUE",
-        help="what marks unlabelled pixels, such as 255 or 0,0,0; default: nothing",
+        help="the R,G,B, grey or palette index of unlabelled pixels; default: none",
     )
     for name, (default, meaning) in _SETTINGS.items():
         add(f"--{name}", type=type(default), default=default, help=f"{meaning}; default: %(default)s")
@@ -53,7 +53,9 @@ def _refine(options: argparse.Namespace) -> str:
     refined = field.infer(options.iterations).argmax(axis=-1)
 
     write_picture(Picture(key[refined], palette=rough.palette), options.output)
-    summary = f"{len(key)} labels, {np.mean(refined != labels):.1%} of pixels changed"
+    summary = (
+        f"{len(key)} labels, {np.mean((refined != labels)[labels >= 0]):.1%} of the labelled pixels changed"
+    )
     return f"wrote {options.output} (mean field, approximate, {summary})"
 
 
@@ -61,7 +63,7 @@ def _read_labels(rough: Picture, path: str, unknown: str | None) -> tuple[np.nda
     """Return a number for each pixel, with -1 for unknown, and the pixel value that each number stands for."""
     pixels = rough.pixels
     codes = pixels if pixels.ndim == 2 else np.ravel_multi_index(tuple(np.moveaxis(pixels, 2, 0)), (256,) * 3)
-    known = np.ones(codes.shape, bool) if unknown is None else ~_marked(pixels, path, unknown)
+    known = np.ones(codes.shape, bool) if unknown is None else ~_marked(rough, path, unknown)
     _, first, numbers = np.unique(codes[known], return_index=True, return_inverse=True)
     if not 2 <= len(first) <= _MOST_LABELS:
         raise fg.FormatError(
@@ -72,13 +74,16 @@ def _read_labels(rough: Picture, path: str, unknown: str | None) -> tuple[np.nda
     return labels, pixels[known][first]
 
 
-def _marked(pixels: np.ndarray, path: str, unknown: str) -> np.ndarray:
+def _marked(rough: Picture, path: str, unknown: str) -> np.ndarray:
     try:
         value = [int(part) for part in unknown.split(",")]
     except ValueError:
         value = []
     if len(value) not in (1, 3):
         raise fg.OptionError(f"--unknown must be a whole number or R,G,B, not {unknown!r}")
+    pixels = rough.pixels
+    if rough.palette is not None and len(value) == 3:
+        pixels = np.reshape(rough.palette, (-1, 3)).take(pixels, axis=0, mode="clip")
     marked = np.equal(np.atleast_3d(pixels), value).all(axis=2)
     if not marked.any():
         present = np.unique(np.atleast_3d(pixels).reshape(marked.size, -1), axis=0)

@@ -7,7 +7,7 @@ import numpy as np
 
 import fgraph as fg
 
-from .harness import DATA, duration, header, isolated, job, peak_bytes, race, row
+from .harness import DATA, duration, header, isolated, job, peak_bytes, race, row, timed
 
 
 def picture(name, size=None):
@@ -49,12 +49,16 @@ def labels_last(energy):
     return np.ascontiguousarray(np.moveaxis(energy, 0, -1))
 
 
-def compare(cases):
+def once(*contenders):
+    return [timed(function) for function in contenders]
+
+
+def compare(cases, contest=race):
     ratios = []
     header("Pixels", "Labels", "Iterations", "fgraph", "pydensecrf2", "Ratio", "Labels that agree")
     for width, height, labels, iterations in cases:
         image, energy = problem(width, height, labels)
-        (fast, mine), (slow, other) = race(
+        (fast, mine), (slow, other) = contest(
             partial(ours, image, labels_last(energy), iterations), partial(theirs, image, energy, iterations)
         )
         ratios.append(slow / fast)
@@ -73,8 +77,11 @@ def dense_crf():
 
 @job
 def dense_crf_large():
-    """The same at 4 megapixels"""
-    compare([(2500, 1600, 2, 5), (2500, 1600, 21, 10)])
+    """The same at 4 megapixels, each timed once after a small run has loaded the code"""
+    for labels in 2, 21:
+        image, energy = problem(64, 64, labels)
+        ours(image, labels_last(energy), 1), theirs(image, energy, 1)
+    compare([(2500, 1600, 2, 5), (2500, 1600, 21, 10)], once)
 
 
 def extra_memory(side, width, height, labels):

@@ -6,8 +6,9 @@ import numpy as np
 
 from ...core.errors import ModelError
 from ...inference.options import check_counts
+from .checks import positive
 from .dense import read_compatibility, read_weight
-from .features import channels, positions, positive
+from .features import channels, positions
 from .filters import GaussianFilter, filter_class
 from .unaries import read_unaries
 

@@ -14,7 +14,8 @@ from ...inference.progress import Progress
 from ...kernels import filtering
 from ...kernels.label_rows import Table, for_rows
 from ...kernels.threads import parallel_map
-from .features import Feature, channels, numbers, positions, positive
+from .checks import numbers, positive
+from .features import Feature, channels, positions
 from .filters import GaussianFilter, bands, filter_class
 from .unaries import energy_of_labels, read_unaries
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...core.errors import ModelError
-from ...core.potentials import as_floats
 from ...kernels.arrays import Floats
+from .checks import check_finite, numbers, positive
 
 Shape = tuple[int, ...]
 _MOST_WIDTHS = 1e12  # further from 0 than this, a float cannot place a point within its simplex
@@ -18,24 +18,6 @@ class Feature(NamedTuple):
 
     values: np.ndarray
     sigma: float
-
-
-def numbers(values: Any, what: str) -> np.ndarray:
-    """Return an array of real numbers, without copying one that already is."""
-    try:
-        plain = type(values) is np.ndarray and values.dtype.kind in "biuf"
-        return values if plain else as_floats(values)
-    except ModelError as error:
-        raise ModelError(f"the {what}: {error}") from None
-
-
-def positive(values: Any, name: str, count: int) -> Floats:
-    """Return `count` positive numbers, given one or all of them."""
-    array = numbers(values, name)
-    if array.shape not in ((), (count,)) or not ((array > 0) & (array < math.inf)).all():
-        several = f", or {count} of them" if count > 1 else ""
-        raise ModelError(f"{name} must be a positive number{several}, not {values!r}")
-    return np.broadcast_to(array.astype(float), count)
 
 
 def positions(shape: Shape, sigma: Any, spacing: Floats | float = 1.0) -> list[Feature]:
@@ -56,10 +38,8 @@ def channels(values: Any, shape: Shape, sigma: Any, what: str, sigma_name: str) 
         )
     columns = array.reshape(math.prod(shape), -1).T
     sigmas = positive(sigma, sigma_name, len(columns))
+    check_finite(array, what)
     reach = np.abs([float(array.min()), float(array.max())]).max()
-    if not np.isfinite(reach):
-        place = tuple(np.argwhere(~np.isfinite(array))[0].tolist())
-        raise ModelError(f"the {what}: there is {array[place]} at {place}")
     if reach / _MOST_WIDTHS > sigmas.min():
         _check_reach(np.abs(columns.astype(float)).max(axis=1), sigmas, sigma_name)
     return [*map(Feature, columns, sigmas)]

@@ -12,7 +12,8 @@ from ...inference.options import check_counts
 from ...kernels import filtering
 from ...kernels.label_rows import Table, for_rows
 from ...kernels.threads import parallel_map
-from .features import Shape, numbers
+from .checks import numbers
+from .features import Shape
 from .filters import bands
 
 
@@ -67,7 +68,10 @@ def _fault(given: np.ndarray, are_probabilities: bool) -> str:
 
 def energy_of_labels(labels: Any, states: int | None, confidence: float, unknown: int | None) -> np.ndarray:
     """Return -log P, where a label is right with probability `confidence` and the others share the rest."""
-    labels = np.asarray(labels)
+    try:
+        labels = np.asarray(labels)
+    except ValueError:
+        raise ModelError("the labels must be a rectangular array of integers") from None
     if labels.dtype.kind not in "biu" or not labels.size or not labels.ndim:
         raise ModelError(
             f"the labels must be an array of integers, not {labels.dtype} of shape {labels.shape}"

@@ -1,0 +1,45 @@
+"""Checks on the numbers that fields are given."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ...core.errors import ModelError
+from ...core.potentials import as_floats
+from ...kernels.arrays import Floats
+
+
+def numbers(values: Any, what: str) -> np.ndarray:
+    """Return an array of real numbers, without copying one that already is."""
+    try:
+        plain = type(values) is np.ndarray and values.dtype.kind in "biuf"
+        return values if plain else as_floats(values)
+    except ModelError as error:
+        raise ModelError(f"the {what}: {error}") from None
+
+
+def positive(values: Any, name: str, count: int) -> Floats:
+    """Return `count` positive numbers, given one or all of them."""
+    array = numbers(values, name)
+    if array.shape not in ((), (count,)) or not ((array > 0) & (array < math.inf)).all():
+        several = f", or {count} of them" if count > 1 else ""
+        raise ModelError(f"{name} must be a positive number{several}, not {values!r}")
+    return np.broadcast_to(array.astype(float), count)
+
+
+def finite(values: Any, what: str, *shapes: tuple[int, ...]) -> Floats:
+    """Return a copy as finite floats, which must have one of the `shapes` if any are given."""
+    array = numbers(values, what).astype(float, order="C")
+    if shapes and array.shape not in shapes:
+        raise ModelError(
+            f"the {what}: its shape is {array.shape}, but must be {' or '.join(map(str, shapes))}"
+        )
+    check_finite(array, what)
+    return array
+
+
+def check_finite(array: np.ndarray, what: str) -> None:
+    if not np.isfinite(array).all():
+        place = tuple(np.argwhere(~np.isfinite(array))[0].tolist())
+        raise ModelError(f"the {what}: there is {array[place]}" + (f" at {place}" if place else ""))

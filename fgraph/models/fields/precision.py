@@ -1,0 +1,210 @@
+"""Linear algebra with a sparse precision matrix J: solves, its determinant, and entries of its inverse."""
+
+import math
+from functools import cached_property, partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from ...core.errors import ModelError
+from ...inference.progress import Progress
+from ...kernels import gaussian, sparse_inverse
+from ...kernels.arrays import Floats, Ints, Offsets, starts
+from ...kernels.threads import parallel_map
+from .checks import numbers
+
+TOLERANCE = 1e-13  # conjugate gradient goes on until it is about as accurate as a factorisation
+MOST_FACTORED = 2_000  # variables; above this, a mean is tried by conjugate gradient first
+_LEAST_EIGENVALUE = 1e-12  # of J scaled to a unit diagonal; below this, fewer than four digits would be right
+_CLEARLY = 1e-6  # a share of the diagonal that rounding cannot explain
+_PART = 2**17  # rows for one thread at a time
+
+
+def read_precision(matrix: Any) -> Any:
+    """Return a copy of a symmetric matrix in compressed rows."""
+    from scipy import sparse
+
+    matrix = matrix if sparse.issparse(matrix) else numbers(matrix, "precision").astype(float)
+    if matrix.ndim != 2 or not 0 < matrix.shape[0] == matrix.shape[1] or matrix.dtype.kind not in "biuf":
+        raise ModelError(
+            f"the precision must be a real square matrix, not {matrix.dtype} of shape {matrix.shape}"
+        )
+    matrix = sparse.csr_array(matrix, dtype=float, copy=True)
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    if not np.isfinite(matrix.data).all():
+        raise ModelError("the precision must be finite, but has NaN or infinity")
+    start = unsigned(matrix.indptr)
+    if gaussian.is_symmetric.prepare(2 * matrix.nnz)(
+        start, unsigned(matrix.indices), matrix.data, start.copy()
+    ):
+        return matrix
+    mirror = matrix.T.tocsr()
+    gap, scale = (matrix - mirror).tocoo(), np.sqrt(abs(matrix.diagonal()))
+    if len(uneven := np.flatnonzero(abs(gap.data) > 1e-8 * scale[gap.row] * scale[gap.col])):
+        i, j = gap.row[uneven[0]], gap.col[uneven[0]]
+        raise ModelError(
+            f"the precision must be symmetric, but has {matrix[i, j]} at ({i}, {j}) and {matrix[j, i]} at ({j}, {i})"
+        )
+    return (matrix + mirror) / 2
+
+
+def unsigned(indices: np.ndarray) -> Offsets:
+    return indices.view(np.uint32) if indices.dtype == np.int32 else indices.astype(np.uint32)
+
+
+class Precision:
+    """A symmetric matrix. Every method first makes sure that it is positive definite."""
+
+    def __init__(self, matrix: Any) -> None:
+        self.matrix, self.size, self.diagonal = matrix, matrix.shape[0], matrix.diagonal()
+
+    def __reduce__(self) -> Any:
+        return Precision, (self.matrix,)  # SciPy's factors cannot be pickled
+
+    def check(self) -> None:
+        if not self._is_dominant:
+            self._factors  # noqa: B018
+
+    def solve(self, h: Floats) -> Floats:
+        if self.size > MOST_FACTORED and "_factors" not in vars(self) and self._is_dominant:
+            x = conjugate_gradient(self.matrix, 1 / self.diagonal, h)
+            if x is not None:
+                return x
+        return self.solve_directly(h)
+
+    def solve_directly(self, columns: Floats) -> Floats:
+        return self._factors[0].solve(columns)
+
+    def log_determinant(self) -> float:
+        return float(np.log(self._factors[1]).sum())
+
+    def correlate(self, noise: Floats) -> Floats:
+        """Turn columns z of white noise into J^-1 L D^(1/2) z, whose covariance is J^-1."""
+        factors, pivots = self._factors
+        return factors.solve((factors.L @ (np.sqrt(pivots)[:, None] * noise))[factors.perm_c])
+
+    def inverse_at(self, rows: Ints, columns: Ints) -> Floats:
+        """Return these entries of J^-1. Near the diagonal, that costs about as much as the factorisation."""
+        from scipy import sparse
+
+        factors, pivots = self._factors
+        place, given = factors.perm_c, self.matrix.tocoo()
+        low, high = np.sort([place[np.r_[rows, given.row]], place[np.r_[columns, given.col]]], axis=0)
+        start, below = _fill_in(sparse.csr_array((np.ones(len(low)), (high, low)), self.matrix.shape))
+        # SciPy leaves out the entries of L that happen to be 0, but the recurrence needs their places.
+        keys = np.repeat(np.arange(self.size) * self.size, np.diff(start)) + below
+        lower, entries, diagonal = sparse.tril(factors.L, -1), np.zeros(len(below)), pivots.copy()
+        lower.eliminate_zeros()
+        entries[np.searchsorted(keys, lower.col.astype(np.int64) * self.size + lower.row)] = lower.data
+        _takahashi(start, below, entries, diagonal)
+
+        low, high = low[: len(rows)].astype(np.int64), high[: len(rows)]
+        result, apart = diagonal[low], low != high
+        result[apart] = entries[np.searchsorted(keys, (low * self.size + high)[apart])]
+        return result
+
+    @cached_property
+    def _is_dominant(self) -> bool:
+        """Return whether diagonal dominance proves J positive definite, which spares a factorisation.
+
+        It does if no row's other entries outweigh its diagonal, and every row is linked to one where they fall short.
+        """
+        matrix, sums = self.matrix, np.empty(self.size)
+        gaussian.absolute_sums.prepare(matrix.nnz)(unsigned(matrix.indptr), matrix.data, sums)
+        strict = sums < (2 - _CLEARLY) * self.diagonal
+        if strict.all() or not strict.any() or (sums > (2 + 1e-14) * self.diagonal).any():
+            return bool(strict.all())
+        from scipy.sparse.csgraph import connected_components
+
+        links = matrix.copy()
+        links.data[abs(links.data) < _CLEARLY * self.diagonal.repeat(np.diff(links.indptr))] = 0
+        links.eliminate_zeros()
+        _, component = connected_components(links, connection="strong")
+        return bool(np.bincount(component, strict).all())
+
+    @cached_property
+    def _factors(self) -> tuple[Any, Floats]:
+        """Return SciPy's LU and its pivots D. Without pivoting it is L D L^T, and D > 0 means positive definite."""
+        from scipy.sparse.linalg import splu
+
+        if len(bad := np.flatnonzero(self.diagonal <= 0)):
+            raise _not_definite(f"entry {bad[0]} of its diagonal is {self.diagonal[bad[0]]:g}")
+        try:
+            factors = splu(
+                self.matrix.T, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}
+            )
+        except RuntimeError:
+            raise _not_definite(_SINGULAR) from None
+        pivots = factors.U.diagonal()
+        if self.size and not self._least_eigenvalue(factors) > _LEAST_EIGENVALUE:
+            raise _not_definite(_SINGULAR)
+        if (factors.perm_r != factors.perm_c).any() or not (pivots > 0).all():
+            raise _not_definite(
+                "it has a negative eigenvalue, so the couplings are too strong for the diagonal"
+            )
+        return factors, pivots
+
+    def _least_eigenvalue(self, factors: Any) -> float:
+        """Estimate its size by inverse iteration. Rounding can make a singular matrix's last pivot look fine."""
+        scale, v = np.sqrt(self.diagonal), np.random.default_rng(0).normal(size=self.size)
+        with np.errstate(all="ignore"):
+            for _ in range(2):
+                v = scale * factors.solve(scale * v / abs(v).max())
+            return 1 / abs(v).max()
+
+
+_SINGULAR = "it is singular, or too nearly so for floats; give each connected part a prior or an observation"
+
+
+def _not_definite(cause: str) -> ModelError:
+    return ModelError(f"the precision matrix is not positive definite: {cause}")
+
+
+def _fill_in(pattern: Any) -> tuple[Ints, Ints]:
+    """Return the rows in which each column of L may be nonzero, as a ragged array."""
+    fill_in = sparse_inverse.fill_in.prepare(10 * pattern.nnz)
+    given, counts = (
+        (pattern.indptr.astype(np.int64), pattern.indices.astype(np.int64)),
+        np.zeros(pattern.shape[0], np.int64),
+    )
+    fill_in(*given, counts, np.empty(0, np.int64))
+    start = starts(counts)
+    rows = np.empty(start[-1], np.int64)
+    fill_in(*given, start[:-1].copy(), rows)
+    return start, rows
+
+
+def _takahashi(start: Ints, rows: Ints, entries: Floats, diagonal: Floats) -> None:
+    work = starts((np.diff(start) + 2) ** 2)
+    cuts = np.unique([*np.searchsorted(work, np.arange(0, work[-1], 10**8)), len(diagonal)])
+    takahashi, scratch = sparse_inverse.takahashi.prepare(work[-1]), np.zeros((2, len(diagonal)))
+    with Progress("variances", work[-1]) as progress:
+        for last, first in pairwise(cuts[::-1].tolist()):
+            takahashi(start, rows, entries, diagonal, scratch, first, last)
+            progress.advance(work[last] - work[first])
+
+
+def conjugate_gradient(matrix: Any, scaling: Floats, h: Floats) -> Floats | None:
+    """Solve J x = h, preconditioned by `scaling`. Return None once factorising would be quicker."""
+    size, unit = len(h), abs(h * scaling).max()
+    if not unit:
+        return np.zeros(size)
+    multiply, descend, turn = (
+        k.prepare(100 * size) for k in (gaussian.multiply, gaussian.descend, gaussian.turn)
+    )
+    rows = unsigned(matrix.indptr), unsigned(matrix.indices), matrix.data
+    parts = [(first, min(first + _PART, size)) for first in range(0, size, _PART)]
+
+    def over_parts(function: Any, *arguments: Any) -> Any:
+        return np.sum(parallel_map(partial(function, *arguments), parts), axis=0)
+
+    x, q, r = np.zeros(size), np.zeros(size), h / unit
+    p, (rz, zz) = scaling * r, over_parts(descend, 0.0, q, scaling, r)
+    for _ in range(100 + 5 * math.isqrt(size)):
+        step, before = rz / over_parts(multiply, *rows, p, q), rz
+        rz, zz = over_parts(descend, step, q, scaling, r)
+        if zz <= TOLERANCE**2 * over_parts(turn, step, rz / before, scaling, r, x, p):
+            return x * unit
+    return None

@@ -71,7 +71,19 @@ TREE_MAP = {
     "loopy_max_product parallel": partial(fg.loopy_max_product, schedule="parallel"),
     "loopy_max_product residual": partial(fg.loopy_max_product, schedule="residual"),
 }
-APPROXIMATE_MAP = {"loopy_max_product": partial(fg.loopy_max_product, max_iterations=20)}
+APPROXIMATE_MAP = {
+    "loopy_max_product": partial(fg.loopy_max_product, max_iterations=20),
+    "trws": partial(fg.trws, max_iterations=3),
+    "icm": fg.icm,
+    "simulated_annealing": partial(fg.simulated_annealing, sweeps=5, seed=0),
+    "most_probable in time": partial(fg.most_probable, time_limit=0.01, max_work=1),
+}
+# These take only pairwise models of a certain kind, and must refuse the others.
+RESTRICTED_MAP = {
+    "graph_cut": fg.graph_cut,
+    "alpha_expansion": fg.alpha_expansion,
+    "alpha_beta_swap": fg.alpha_beta_swap,
+}
 
 
 @cache
@@ -164,10 +176,26 @@ def test_map_on_trees(name):
 @pytest.mark.parametrize("name", APPROXIMATE_MAP)
 def test_approximate_map(name):
     for case, best in approximated(APPROXIMATE_MAP[name]):
-        assert best.log_weight == pytest.approx(case.log_weight(best), rel=1e-9, abs=1e-9)
-        assert best.log_weight_bound >= case.log_joint.max() - 1e-9 * max(1, abs(case.log_joint.max()))
-        if best.exact:
-            check_best(case, best)
+        check_bounded(case, best)
+
+
+@pytest.mark.parametrize("name", RESTRICTED_MAP)
+def test_restricted_map(name):
+    def unless_refused(model, evidence):
+        try:
+            return RESTRICTED_MAP[name](model, evidence)
+        except fg.ModelError:
+            return None
+
+    answered = [check_bounded(case, best) for case, best in approximated(unless_refused) if best is not None]
+    assert len(answered) >= 5
+
+
+def check_bounded(case, best):
+    assert best.log_weight == pytest.approx(case.log_weight(best), rel=1e-9, abs=1e-9)
+    assert best.log_weight_bound >= case.log_joint.max() - 1e-9 * max(1, abs(case.log_joint.max()))
+    if best.exact:
+        check_best(case, best)
 
 
 def test_log_partition():

@@ -316,7 +316,8 @@ def test_e3_map_of_a_long_chain(solve):
 )
 def test_f1_refusal_gives_the_size_and_an_alternative(solve):
     with pytest.raises(fg.TooLargeError, match=r"2\^40 entries \(8 TiB\).*loopy_bp"):
-        solve(complete(40, [[2, 1], [1, 2]]))
+        # A cut solves the attractive model's MAP, so that gets the repulsive one.
+        solve(complete(40, [[1, 2], [2, 1]] if solve is fg.most_probable else [[2, 1], [1, 2]]))
 
 
 def test_f1_a_time_limit_still_brackets_the_truth():

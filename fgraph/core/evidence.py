@@ -86,6 +86,10 @@ class Evidence(NamedTuple):
 
 def read_evidence(packed: Packed, evidence: Any) -> Evidence:
     """Check a mapping from variables, or arrays of them, to states or soft evidence."""
+    if (
+        evidence is None and packed.state_start[-1] > 2**16
+    ):  # an array of ones would be as large as an image's costs
+        return Evidence(np.broadcast_to(1.0, packed.state_start[-1]), {}, {})
     evidence = {} if evidence is None else evidence
     if not hasattr(evidence, "items") or isinstance(evidence, Factor):
         raise EvidenceError(f"evidence must map variables to states, not be a {type(evidence).__name__}")

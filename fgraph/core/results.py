@@ -158,6 +158,8 @@ class Marginals(_Result):
         title = f"Marginals ({self._status()})" + (
             "" if self.log_z is None else f", log Z = {self.log_z:.10g}"
         )
+        if not self.exact and self._bounds != (-math.inf, math.inf):
+            title += ", with the truth between {:.10g} and {:.10g}".format(*self._bounds)
         return Grid(["variable", "state", "probability"], rows, title, more(len(self), limit, "variables"))
 
 
@@ -203,6 +205,8 @@ class Assignment(_Result):
     def _grid(self, limit: int | None) -> Grid:
         rows = [[label(name), label(self[name])] for name in islice(self, limit)]
         title = f"Assignment ({self._status()}), log weight = {self.log_weight:.10g}"
+        if not self.exact and self._bound < math.inf:
+            title += f", and none is above {self._bound:.10g}"
         return Grid(["variable", "state"], rows, title, more(len(self), limit, "variables"))
 
 

@@ -122,13 +122,13 @@ def _distance_transform(kind: int, k: int, params: Rows, message: Rows, result: 
         best = result[s] = maximum(best + params[1], result[s])
     for lane in range(LANES if kind == QUADRATIC else 0):
         if params[1, lane] < 0:
-            _upper_envelope(k, -params[1, lane], message, result, work, lane)
+            upper_envelope(k, -params[1, lane], message, result, work, lane)
     for s in range(k):
         result[s] = maximum(result[s], far)
 
 
 @kernel
-def _upper_envelope(k: int, w: float, heights: Rows, result: Rows, work: Rows, lane: int) -> None:
+def upper_envelope(k: int, w: float, heights: Rows, result: Rows, work: Rows, lane: int) -> None:
     """Keep a stack of the parabolas heights[t] - w (s - t)^2 that are highest somewhere, and from where."""
     centre, onset, top = work, work[k:], 0
     for t in range(k):

@@ -12,7 +12,7 @@ import numpy as np
 
 from .arrays import Floats, Ints, Offsets
 from .jit import kernel
-from .message_rules import _upper_envelope
+from .message_rules import upper_envelope
 from .pairwise import Pairwise, weighted
 from .tables import Tables
 
@@ -153,7 +153,7 @@ def _distance_transform(
     elif power == 2:
         for s in range(k):  # the envelope maximises, and skips the parabolas that cannot matter
             stack[s, 0] = -message[s] if message[s] < ceiling else -np.inf
-        _upper_envelope(k, w, stack, stack[k:], stack[2 * k :], 0)
+        upper_envelope(k, w, stack, stack[k:], stack[2 * k :], 0)
         for s in range(k):
             message[s] = min(-stack[k + s, 0], ceiling)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import fgraph as fg
 
+from ...io.atomic import replacing
 from ..arguments import add_model_arguments, find_variable, load
 
 _SUFFIXES = (".png", ".svg", ".pdf", ".tex", ".dot")
@@ -69,11 +70,10 @@ def _write(path: Path, thing: Any, evidence: Any, picture: Any, options: argpars
         from ...explain.painting import save
 
         save(scene, path, options.dpi)
-    elif suffix == ".tex":
-        path.write_text(
-            pictures.to_tikz(thing, evidence, standalone=not options.fragment, **picture), "utf-8"
-        )
+        return
+    if suffix == ".tex":
+        text = pictures.to_tikz(thing, evidence, standalone=not options.fragment, **picture)
     else:
-        path.write_text(
-            (pictures.to_svg if suffix == ".svg" else pictures.to_dot)(thing, evidence, **picture), "utf-8"
-        )
+        text = (pictures.to_svg if suffix == ".svg" else pictures.to_dot)(thing, evidence, **picture)
+    with replacing(path) as file:
+        file.write(text.encode())

@@ -9,6 +9,7 @@ from typing import Any
 import fgraph as fg
 
 from ...core.text import listing
+from ...io.atomic import replacing
 from ...structure.ordering import HEURISTICS
 from ..arguments import add_model_arguments, find_variable, load
 
@@ -65,7 +66,8 @@ def _explain(options: argparse.Namespace) -> str:
         text = trace.to_html(**view) if suffix == ".html" else trace.to_text(**view)
     if options.output is None:
         return text
-    options.output.write_text(text.rstrip() + "\n", encoding="utf-8")
+    with replacing(options.output) as file:
+        file.write(f"{text.rstrip()}\n".encode())
     return f"wrote {options.output}"
 
 

@@ -11,7 +11,7 @@ from ...core.text import exp_text, label
 from ..arguments import add_model_arguments, as_json, find_variable, load
 
 _MARGINAL_METHODS = {
-    "junction-tree": "infer",
+    "auto": "infer",
     "variable-elimination": "variable_elimination",
     "brute-force": "brute_force",
     "sum-product": "sum_product",
@@ -25,9 +25,14 @@ _MARGINAL_METHODS = {
     "annealed-importance-sampling": "annealed_importance_sampling",
 }
 _MAP_METHODS = {
-    "junction-tree": "most_probable",
+    "auto": "most_probable",
     "max-product": "max_product",
     "loopy-max-product": "loopy_max_product",
+    "graph-cut": "graph_cut",
+    "alpha-expansion": "alpha_expansion",
+    "trws": "trws",
+    "icm": "icm",
+    "simulated-annealing": "simulated_annealing",
 }
 
 
@@ -102,7 +107,7 @@ def _infer(options: argparse.Namespace) -> str:
 
 
 def _map(options: argparse.Namespace) -> str:
-    if options.query and options.method != "junction-tree":
+    if options.query and options.method != "auto":
         raise fg.OptionError(f"--query does not apply to {options.method}")
     best = _solve(options, fg.marginal_map if options.query else getattr(fg, _MAP_METHODS[options.method]))
     if not options.json:

@@ -80,9 +80,10 @@ class _Batch:
         """Return the rows that are still open."""
         wiring, factors, first = self.wiring, self.scheduler.factors, self.stages[0]
         rows = np.ascontiguousarray(log(self.rows.weights(self.packed, chunk)).T + factors.log_prior)
-        state = State(
-            *map(empty_rows, (wiring.belief_rows, wiring.belief_rows, wiring.message_rows)), factors.floor
+        prior, beliefs, messages = map(
+            empty_rows, (wiring.belief_rows, wiring.belief_rows, wiring.message_rows)
         )
+        state = State(prior, beliefs, messages, factors.floor)
         summary: Floats = np.empty((len(chunk), 3))
         sweep_rows.prepare(10 * len(chunk) * wiring.work, **wiring.constants)(
             wiring.net._replace(params=wiring.weights),

@@ -53,7 +53,7 @@ def sample(
                 states = part.choose(random.random((len(plan.rank), len(some))))[0]
             uniforms = random.random((len(parents_first), len(some)))
             ancestral_sample.prepare(10 * uniforms.size)(
-                split.tables, parents_first, observed.weights, uniforms, states
+                split.tables, parents_first, np.array(observed.weights), uniforms, states
             )
             indices[:, some if len(logs) > 1 else slice(some[0], some[-1] + 1)] = states
     return Samples(packed, indices)

@@ -14,8 +14,9 @@ from ...kernels.maxflow import PAUSED, SOURCE, Network, plant, search
 from ...kernels.moves import set_arcs, set_terminals
 from ...kernels.pairwise import Pairwise, two_states
 from ...kernels.threads import parallel_map
+from ..observing import observe
 from .pairwise import ANY_MODEL, energy_of, factor_of, link, read_pairwise, refusal
-from .starting import no_possible_state, observe_lightly
+from .starting import no_possible_state
 
 _PART = 10_000  # with fewer nodes than this, a part is not worth a thread
 _TURN = 5_000_000  # steps between returns to Python, where Ctrl-C is noticed
@@ -38,7 +39,7 @@ def graph_cut(model: Any, evidence: Any = None) -> Assignment:
     >>> best[x], best.energy, best.exact
     (array([0, 0, 0, 1, 1]), 2.5, True)
     """
-    packed, observed = observe_lightly(model, evidence)
+    packed, observed = observe(model, evidence)
     g = read_pairwise(packed, observed, "graph_cut", linked=False)
     stay, go = _two_states(packed, observed, g)
     cut = MinimumCut(g)

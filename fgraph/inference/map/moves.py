@@ -13,11 +13,12 @@ from ...kernels.arrays import Floats, Offsets
 from ...kernels.jit import clock
 from ...kernels.moves import energy_change, unfit_labels
 from ...kernels.pairwise import ROUNDING, Pairwise
+from ..observing import observe
 from ..options import check_counts
 from ..progress import Progress
 from .cuts import NO_SHIFTS, MinimumCut
 from .pairwise import ANY_MODEL, edge_table, energy_of, factor_of, read_pairwise, refusal
-from .starting import local_answer, observe_lightly, penalty, starting_labels
+from .starting import local_answer, penalty, starting_labels
 
 _FLOW_MEMORY = 2**29  # the most bytes to spend on remembering flows
 
@@ -62,7 +63,7 @@ def alpha_beta_swap(
 
 def _make_moves(model: Any, evidence: Any, initial: Any, max_iterations: int, expanding: bool) -> Assignment:
     check_counts(max_iterations=max_iterations)
-    packed, observed = observe_lightly(model, evidence)
+    packed, observed = observe(model, evidence)
     solver = "alpha_expansion" if expanding else "alpha_beta_swap"
     g = read_pairwise(packed, observed, solver)
     check_moves(packed, g, solver, expanding)

@@ -15,6 +15,7 @@ from ...kernels.arrays import Floats, Ints, starts, transpose
 from ...kernels.jit import clock
 from ...kernels.trws import sweep_edges, sweep_factors
 from ..exact.problem import select_factors, table_sizes, with_hidden
+from ..observing import observe
 from ..options import check_iteration_options
 from ..progress import Progress
 from .pairwise import energy_of, is_pairwise, read_pairwise
@@ -24,7 +25,6 @@ from .starting import (
     largest_finite,
     local_answer,
     meets_bound,
-    observe_lightly,
     starting_labels,
     unary_terms,
 )
@@ -52,7 +52,7 @@ def trws(
     check_iteration_options(max_iterations, tolerance)
     if not (isinstance(gap, Real) and float(gap) >= 0):
         raise OptionError(f"gap must be 0 or more, not {gap!r}")
-    packed, observed = observe_lightly(model, evidence)
+    packed, observed = observe(model, evidence)
     dual = make_dual(packed, observed)
     converged = dual.ascend(int(max_iterations), tolerance, gap)
     energy = dual.energy if dual.energy < math.inf else energy_function(packed, observed)(dual.labels)

@@ -9,9 +9,8 @@ import numpy as np
 
 from ...core.errors import ConvergenceWarning, OptionError
 from ...core.evidence import Evidence, read_assignment
-from ...core.model import pack
 from ...core.packing import Packed
-from ...core.potentials import Table, log
+from ...core.potentials import log
 from ...core.results import Assignment
 from ...kernels.arrays import Floats, Ints, spans
 from ...kernels.neighbourhoods import log_terms
@@ -19,15 +18,6 @@ from ...kernels.tables import Tables
 from ..approximate.rules import unary_logs
 from ..approximate.sites import best_states
 from ..exact.problem import table_sizes
-from ..observing import observe
-
-
-def observe_lightly(model: Any, evidence: Any) -> tuple[Packed, Evidence]:
-    """`observe`, but with no evidence it spares the array of ones, which is as large as an image's costs."""
-    if evidence is not None:
-        return observe(model, evidence)
-    packed = model if isinstance(model, Packed) else pack(model)
-    return packed, Evidence(np.broadcast_to(1.0, packed.state_start[-1]), {}, {})
 
 
 def unary_terms(packed: Packed, evidence: Evidence) -> tuple[Floats, float]:
@@ -100,13 +90,10 @@ def terms_at(tables: Tables, labels: Ints) -> Floats:
 
 def energy_function(packed: Packed, evidence: Evidence) -> Callable[[Any], float]:
     """Return a function from labels to their energy. Labels beyond the model's own variables are ignored."""
-    # A model read from a file has a block for each factor, and to ask each in turn would be slow.
-    by_tables = len(packed.blocks) > 100 and all(type(block.potential) is Table for block in packed.blocks)
 
     def energy(labels: Any) -> float:
         labels = labels[: len(packed.cards)].astype(np.int64)
-        log_weight = terms_at(packed.tables, labels).sum() if by_tables else packed.log_weight(labels)
-        return 0.0 - float(log_weight) - evidence.log_weight(packed, labels)
+        return 0.0 - packed.log_weight(labels) - evidence.log_weight(packed, labels)
 
     return energy
 

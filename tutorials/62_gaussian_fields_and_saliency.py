@@ -110,7 +110,8 @@ plt.show()
 # it is reached from them.
 #
 # A picture's borders are usually background. So the first stage ranks against each border, and keeps what is far
-# from all four. The second stage takes that as its queries, which evens out the object and clears the rest.
+# from all four. The second stage takes that as its queries, to even out the object and clear the rest. A
+# scene as clean as this one leaves it little to do.
 
 # %%
 rows, columns = np.indices((90, 120))

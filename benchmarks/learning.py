@@ -84,7 +84,9 @@ def smoothed_alarm():
     return start
 
 
-def race_em(size, steps=2):
+@job
+def learning_em(size=10_000, steps=1):
+    """EM on alarm with 20% of the cells missing, from the same tables on both sides"""
     (frame, learner), start = loaded(size, 0.2), smoothed_alarm()
     learner.useSmoothingPrior(1e-4)  # it refuses a row of a table that has no counts
     learner.useEMWithDiffCriterion(1e-9, 0.0)
@@ -102,23 +104,16 @@ def race_em(size, steps=2):
         f"an iteration, {size:,} rows", *times, largest_difference(fitted, their_fit)
     )
     scores = [bn.log_likelihood(frame) for bn in (fitted, as_ours(their_fit))]
-    print(f"\nLog-likelihood after {steps} iterations {scores[0]:.4f}, and pyAgrum's {scores[1]:.4f}.")
+    print(f"\nLog-likelihood {scores[0]:.4f}, and pyAgrum's {scores[1]:.4f}.")
 
 
 @job
-def learning_em():
-    """EM on alarm with 20% of the cells missing: a race on 2,000 rows, and fgraph alone on 10,000"""
-    race_em(2_000)
+def learning_em_to_the_end():
+    """the same rows until EM converges, in fgraph alone"""
     frame, _ = loaded(10_000, 0.2)
     ((seconds, training),) = race(lambda: both("alarm")[0].fit(frame).training, rounds=2)
     each = duration(seconds / training.iterations)
     print(f"10,000 rows converge in {training.iterations} iterations of {each}, {duration(seconds)} in all.")
-
-
-@job
-def learning_em_long():
-    """the same race on 10,000 rows, which takes minutes"""
-    race_em(10_000)
 
 
 @job

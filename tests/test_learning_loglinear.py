@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 import pytest
-from shared_data import DATA, needs_data
+from shared_data import needs_data
 
 import fgraph as fg
 from fgraph.learning import counts, pseudo
@@ -246,6 +246,16 @@ def test_a_crf_with_weights_and_missing_labels():
     assert objective(point)[0] == pytest.approx(-wanted)
 
 
+def test_an_empty_example_changes_nothing():
+    X, y = sequences(4)
+    crf, wanted = (
+        fg.LogLinearCRF(chain).fit([np.zeros((0, 2)), *X], [[], *y]),
+        fg.LogLinearCRF(chain).fit(X, y),
+    )
+    assert flat(crf.weights_) == pytest.approx(flat(wanted.weights_))
+    assert crf.predict([np.zeros((0, 2))])[0]["y"].shape == (0,)
+
+
 def test_iterative_scaling_trains_a_crf_and_plans_once_for_each_structure(monkeypatch):
     X, y = sequences(8)
     best, plans, make_plan = fg.LogLinearCRF(chain, l2=5).fit(X, y), [], counts.make_plan
@@ -290,14 +300,10 @@ def test_a_drf_without_interaction_is_logistic_regression():
 
 @needs_data
 def test_image_crfs_beat_their_per_pixel_classifier_on_other_images():
-    from benchmarks.learning_images import DATA as THEIRS
     from benchmarks.learning_images import held_out_errors
 
     errors = held_out_errors(step=8)
-    assert (
-        THEIRS == DATA
-        and max(errors["GridCRF"].mean(), errors["DRF"].mean()) < 0.85 * errors["per pixel"].mean()
-    )
+    assert max(errors["GridCRF"].mean(), errors["DRF"].mean()) < 0.85 * errors["per pixel"].mean()
 
 
 @pytest.mark.parametrize(

@@ -174,6 +174,7 @@ def test_many_states():
         ({"W": [1, 0]}, {"weights": [1, -1]}, "row 1: the weight"),
         ({"W": [1, 0]}, {"weights": [1, math.nan]}, "row 1: the weight"),
         ({"W": [1, 0]}, {"weights": [1]}, "there are 2 rows"),
+        (pd.DataFrame({"W": [1, 0]}), {"weights": pd.Series([1, 2], index=[1, 0])}, "another index"),
         ({"W": [1, 0]}, {"weights": "n"}, "no column 'n'"),
         ({"W": [1]}, {"pseudo_count": -1}, "pseudo_count"),
         ({"W": [1]}, {"pseudo_count": {"W": [1, 2, 3]}}, "pseudo_count of 'W'"),
@@ -236,3 +237,5 @@ def test_hill_climbing_keeps_to_its_rules(compiled):
         climb(rows, required=[("W", "C"), ("C", "W")])
     with pytest.raises(fg.EvidenceError, match="row 1, column 'B' is missing"):
         climb([{"A": 0, "B": 1}, {"A": 1}])
+    with pytest.raises(fg.EvidenceError, match="numbers of cases"):
+        climb(PAIRS, weights=[0.25] * 4)

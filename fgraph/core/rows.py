@@ -80,7 +80,7 @@ class Dataset(Tabular):
         self.declared = frozenset(name for name, kind in frame.dtypes.items() if kind.name == "category")
         for name, column in frame.items():
             if name in self.declared:
-                self.columns[name] = column.cat.codes.to_numpy(), column.cat.categories.tolist()
+                self.columns[name] = column.array.codes, column.dtype.categories.tolist()
                 continue
             try:
                 codes, values = column.factorize()

@@ -119,6 +119,12 @@ def split_weights(table: Dataset, weights: Any) -> tuple[Dataset, Floats]:
         weights = np.array([*_convert(table, column, _number, np.nan), np.nan])[table.columns[column][0]]
         table = Dataset(table)
         table.columns = {name: its for name, its in table.columns.items() if name != column}
+    if (
+        hasattr(weights, "iloc")
+        and hasattr(table.labels, "equals")
+        and not table.labels.equals(weights.index)
+    ):
+        raise EvidenceError("the weights have another index than the rows; reindex them, or pass an array")
     return table, read_weights(weights, table.labels, _prefix(table))
 
 

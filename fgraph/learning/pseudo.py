@@ -39,6 +39,8 @@ class _Regression:
 
     def __init__(self, design: Any, offsets: Floats, cards: Any, data: Data) -> None:
         self.design, self.offsets, self.cards, self.data = design, offsets, cards, data
+        if max(design.nnz, *design.shape) < 2**31:  # narrower indices leave less to read from memory
+            design.indices, design.indptr = design.indices.astype(np.int32), design.indptr.astype(np.int32)
 
     def __call__(self, weights: Floats) -> tuple[float, Floats]:
         scores = self.design @ weights

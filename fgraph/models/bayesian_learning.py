@@ -225,6 +225,10 @@ def climbed_structure(
         raise OptionError("BDeu needs an equivalent_sample_size above 0")
     network, data = _variables_and_data(rows, weights)
     variables, n = network._variables, len(network.variables)
+    if weights is not None and data.size < 2:
+        raise EvidenceError(
+            f"the weights add up to {data.size:g}, but a score needs them as numbers of cases"
+        )
     if not data.is_complete():
         row, column = np.argwhere(data.codes.T == MISSING)[0].tolist()
         raise EvidenceError(
@@ -235,7 +239,8 @@ def climbed_structure(
     for rule, what, edges in zip(rules, ("required", "forbidden"), (required, forbidden)):
         for parent, child in _pairs(what, edges):
             rule[variables.number(parent, OptionError), variables.number(child, OptionError)] = True
-    _with_arcs(network, np.argwhere(rules[0]).tolist())  # it raises if they make a cycle
+    if rules[0].any():
+        _with_arcs(network, np.argwhere(rules[0]).tolist())  # it raises if they make a cycle
     limit = n if max_parents is None else check_count("max_parents", max_parents)
     if rules.all(axis=0).any() or rules[0].sum(axis=0).max() > limit:
         raise OptionError("the required arcs conflict with the forbidden ones, or with max_parents")

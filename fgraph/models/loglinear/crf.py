@@ -138,6 +138,8 @@ def _paired(X: Any, y: Any) -> list[tuple[Any, Any]]:
 
 
 def _read_labels(graph: LogLinear, labels: Any) -> Data:
+    if not len(graph._variables) and not np.size(labels):
+        labels = {}
     if isinstance(labels, Mapping):
         return read_data(graph._variables, [labels])
     return read_data(

@@ -132,7 +132,7 @@ class Problem:
 
     def train(self) -> tuple[dict[Name, Any], Training]:
         if not self.size:
-            raise ModelError("the model has no weights to learn; add some with add_features")
+            raise ModelError("the model has nothing to learn; it needs features, or factors with tables")
         options, start = self.options, self.vector(self._given)
         start[start == -np.inf] = 0.0  # other data may allow what the last fit ruled out
         if self.hidden and not start.any():  # hidden states that start alike would stay alike

@@ -54,6 +54,6 @@ def test_opens_as_a_notebook(chapter):
             compile(cell.source, chapter.name, "exec")
 
 
-def test_the_contents_link_only_to_chapters_that_exist():
+def test_the_contents_list_every_chapter():
     listed = set(re.findall(r"\]\((\d\w+\.py)\)", (FOLDER / "README.md").read_text(encoding="utf-8")))
-    assert listed and listed <= {chapter.name for chapter in CHAPTERS}
+    assert listed == {chapter.name for chapter in CHAPTERS}

@@ -179,9 +179,10 @@ class Table(Potential):
         return self
 
     def log_values(self, shape: Shape, states: Ints) -> Floats:
-        entries = np.arange(0, self.values.size, self.values.shape[1]) + np.zeros(len(states), np.int64)
-        for axis in range(len(shape)):
-            entries += states[:, axis] * math.prod(shape[axis + 1 :])
+        entries = np.arange(len(states)) if len(self.values) > 1 else np.zeros(len(states), np.int64)
+        for axis, k in enumerate(shape):
+            entries *= k
+            entries += states[:, axis]
         chosen = self.values.take(entries)
         return chosen if self.is_log else log(chosen)
 

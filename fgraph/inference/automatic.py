@@ -4,7 +4,6 @@ from typing import Any, Unpack
 
 from ..core.errors import OptionError
 from ..core.results import Marginals
-from .approximate.anytime import infer_within
 from .exact.marginals import asked_for, exact_marginals, plans_for
 from .exact.planning import Plan, PlanOptions
 from .exact.recording import traced_junction_tree
@@ -35,6 +34,8 @@ def infer(
     if time_limit is not None:
         if trace:
             raise OptionError("trace=True needs the exact method, so it cannot go with a time_limit")
+        from .approximate.anytime import infer_within  # it loads every approximate method
+
         return infer_within(*observe(model, evidence), variables, time_limit, options)
     if trace:
         return traced_junction_tree(*observe(model, evidence), variables, False, options)

@@ -11,7 +11,7 @@ from ..core.potentials import log
 from ..inference.approximate.loopy import choose_stages, run_stages
 from ..inference.approximate.network import divided
 from ..inference.approximate.passing import Passing, Scheduler
-from ..inference.approximate.reweighted import _cover_with_forests
+from ..inference.approximate.reweighted import cover_with_forests
 from ..inference.approximate.rules import sort_factors
 from ..kernels.arrays import Floats, starts
 from .cases import Case
@@ -33,7 +33,7 @@ class BeliefCounts:
         self.case, self.data, self.max_sweeps, self.converged = case, data, max_sweeps, True
         self.rho, self._starts = np.empty(0), dict[int, Floats]()
         if reweighted:
-            forests = _cover_with_forests(case.packed)
+            forests = cover_with_forests(case.packed)
             self.rho = np.bincount(np.concatenate(forests), minlength=case.packed.factor_count) / len(forests)
 
     def __call__(self, logs: Floats) -> tuple[Floats, Floats]:

@@ -9,7 +9,8 @@ from ..core.factor import Factor
 from ..core.factor_graph import FactorGraph
 from ..core.potentials import MAX_TABLE_ENTRIES, Block
 from ..core.text import listing
-from ..structure import interaction_graph, maximal_cliques
+from ..structure.chordal import maximal_cliques
+from ..structure.graphs import interaction_graph
 
 if TYPE_CHECKING:
     import networkx as nx

@@ -1,6 +1,7 @@
 """Seat like factors in batches, and like variables too, and connect the two."""
 
-from functools import cached_property
+from functools import cached_property, partial
+from operator import call
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from ...kernels import message_updates as bp
 from ...kernels.arrays import Floats, Ints, spans, starts
 from ...kernels.lanes import LANES
 from ...kernels.message_rules import GIVEN, TABLE
+from ...kernels.threads import parallel_map
 from ...kernels.wiring import levels, seat_parameters, unseat, wire
 from ..memory import default_memory_limit
 from .rules import Factors
@@ -82,20 +84,18 @@ class Wiring:
             len(self.packed.scopes[1]), np.uint32
         )  # for each item of the packed scopes
         seated = self.seated.ravel()
-        connect = wire.prepare(5 * LANES * slot_rows)
-        connect(
-            self.net,
-            *self.packed.scopes,
-            self.packed.cards,
-            seated,
-            variable_seats,
-            self.belief_places,
-            factors.rho,
-            self.message_places,
-        )
-        seat_parameters.prepare(LANES * param_rows)(
-            self.net, seated, factors.params, factors.param_first, writes
-        )
+        variables = self.packed.cards, seated, variable_seats, self.belief_places
+        connect = partial(wire.prepare(5 * LANES * slot_rows), self.net, *self.packed.scopes, *variables)
+        fill = partial(seat_parameters.prepare(LANES * param_rows), self.net, seated, factors.params)
+        jobs = [
+            partial(connect, factors.rho, self.message_places),
+            partial(fill, factors.param_first, writes),
+        ]
+        if param_rows > 4096:
+            parallel_map(call, jobs)
+        else:
+            for job in jobs:
+                job()
 
     @cached_property
     def constants(self) -> dict[str, int]:

@@ -54,7 +54,7 @@ def fit_reweighted(packed: Packed, evidence: Evidence, options: Options) -> Marg
         raise TooLargeError(
             "tree-reweighted BP needs a table for each factor, and they would not fit; try loopy_bp"
         )
-    forests = _cover_with_forests(whole)
+    forests = cover_with_forests(whole)
     rho = np.bincount(np.concatenate(forests), minlength=whole.factor_count) / len(forests)
     passing = Passing(Scheduler(sort_factors(whole, False, rho), maximize=False), weights)
     passing.run(options)
@@ -72,7 +72,7 @@ def fit_reweighted(packed: Packed, evidence: Evidence, options: Options) -> Marg
     )
 
 
-def _cover_with_forests(packed: Packed) -> list[Ints]:
+def cover_with_forests(packed: Packed) -> list[Ints]:
     """Grow forests, each from the factors used least so far, until all are used; more, while that is cheap."""
     uses, random, wanted = (
         np.zeros(packed.factor_count),

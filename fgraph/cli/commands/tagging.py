@@ -75,6 +75,7 @@ def _train(options: argparse.Namespace) -> str:
         tagger = fg.Tagger.train(sentences, template, label_column=column, **settings)
     fg.write(tagger, options.output)
     crf, training = tagger.crf, tagger.crf.training_
+    assert training is not None
     return (
         f"{len(sentences):,} sentences, {sum(map(len, sentences)):,} tokens, {len(crf.classes_):,} labels\n"
         f"{'converged' if training.converged else 'NOT converged'} after {training.iterations} iterations, "
@@ -89,7 +90,7 @@ def _tag(options: argparse.Namespace) -> str:
             f"{options.model}: it holds a {type(tagger).__name__}, not a Tagger from train-crf"
         )
     with _blaming(options.data):
-        found = tagger.predict(sentences)
+        found: Any = tagger.predict(sentences)
         report = [_score(tagger.labels(sentences), found)] if options.score else []
     if report and not options.output:
         return report[0]

@@ -9,7 +9,9 @@ from ...core.errors import ModelError, OptionError, TooLargeError
 from ...core.results import Assignment
 from ...core.text import byte_size
 from ...inference.approximate.loopy import loopy_bp
-from ...inference.map import alpha_expansion, graph_cut, trws
+from ...inference.map.cuts import graph_cut
+from ...inference.map.moves import alpha_expansion
+from ...inference.map.reweighted import trws
 from ...inference.memory import default_memory_limit
 from .estimates import Estimate, bayes_estimate
 

@@ -37,12 +37,10 @@ def load(options: argparse.Namespace) -> tuple[Any, dict[Any, Any]]:
         )
     else:
         model = fg.read(options.model)
-    if not isinstance(model, Model) and isinstance(model, fg.LinearChain):
-        model = model.to_factor_graph()
     if not isinstance(model, Model) and (options.evidence or options.evidence_file):
-        raise fg.ModelError(
-            f"{options.model} is a {type(model).__name__}, which has no fixed variables to observe"
-        )
+        if not isinstance(model, fg.LinearChain):
+            raise fg.ModelError(f"{options.model} ({type(model).__name__}) has no fixed variables to observe")
+        model = model.to_factor_graph()
     observations = [_observation(model, text) for text in options.evidence]
     for number, index in fg.read_evidence(options.evidence_file).items() if options.evidence_file else ():
         if number >= len(model.variables) or index >= len(model.states(model.variables[number])):

@@ -9,7 +9,7 @@ import fgraph as fg
 
 from .harness import DATA, duration, header, job, race, row
 
-FLIP_RATE, SWEEPS, WORDS = 0.065, 50, 500
+FLIP_RATE, SWEEPS, WORDS = 0.065, 50, 1000
 
 
 @job

@@ -1,5 +1,6 @@
 """Loopy belief propagation, beside PGMax."""
 
+import statistics
 import warnings
 from functools import cache, partial
 
@@ -63,7 +64,7 @@ def our_run(g, x, maximize=False, sweeps=SWEEPS, damping=0.5):
     solve = fg.loopy_max_product if maximize else fg.loopy_bp
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", fg.ConvergenceWarning)
-        return solve(g.copy(), schedule="parallel", damping=damping, max_iterations=sweeps, tolerance=0)
+        return solve(g, schedule="parallel", damping=damping, max_iterations=sweeps, tolerance=0)
 
 
 def theirs(unaries, scopes, tables):
@@ -108,23 +109,24 @@ MODELS = {
 
 @job
 def loopy():
-    """100 parallel sweeps with damping 0.5; ours includes packing the model, PGMax's is warm and jitted"""
-    table = Comparison("PGMax", 1e-4)
+    """100 parallel sweeps with damping 0.5; both are warm, on a model that they have run before"""
+    table, with_packing = Comparison("PGMax", 1e-4), []
     for name, make in MODELS.items():
         numbers = make()
         (g, x), peer = ours(*numbers), theirs(*numbers)
         for maximize in (False, True):
-            (our_time, result), (their_time, expected) = race(
-                partial(our_run, g, x, maximize), peer(maximize), rounds=3
+            runs = (
+                partial(our_run, g, x, maximize),
+                lambda g=g, x=x, m=maximize: our_run(g.copy(), x, m),
+                peer(maximize),
             )
-            beliefs = result.beliefs if maximize else result
-            table.add(
-                f"{name}, {'max' if maximize else 'sum'}",
-                our_time,
-                their_time,
-                abs(beliefs[x] - expected).max(),
-            )
+            (our_time, result), (first_time, _), (their_time, expected) = race(*runs, seconds=2)
+            difference = abs((result.beliefs if maximize else result)[x] - expected).max()
+            table.add(f"{name}, {'max' if maximize else 'sum'}", our_time, their_time, difference)
+            with_packing.append(their_time / first_time)
     table.summary()
+    mean, lowest = statistics.geometric_mean(with_packing), min(with_packing)
+    print(f"If fgraph alone must first pack the model: geometric mean {mean:.1f}x, lowest {lowest:.1f}x.")
 
 
 @job
@@ -143,7 +145,7 @@ def loopy_build():
 
 def measure_grid(side):
     g, x = ours(*with_numbers(grid(side, 2), shared=True))
-    ((seconds, _),) = race(lambda: our_run(g, x)[x], rounds=3)
+    ((seconds, _),) = race(lambda: our_run(g.copy(), x)[x], rounds=3)
     return seconds / SWEEPS / (2 * side * (side - 1)), peak_bytes()
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from .arrays import Floats, Ints, Offsets, filled
 from .backtracking import first_above
-from .jit import kernel
+from .jit import kernel, short_loops
 
 
 class Sites(NamedTuple):
@@ -104,6 +104,7 @@ def _trellis_log(sites: Sites, e: int, own_state: int, states: Ints) -> float:
     return forward[-1]
 
 
+@short_loops
 @kernel
 def gibbs_odds(
     odds: Floats,

@@ -39,6 +39,7 @@ class Kernel(Generic[P, R]):
 
     def __init__(self, function: Callable[P, R]) -> None:
         self._function: Any = function
+        self.options = _OPTIONS
         self._work: dict[Constants, float] = {}
         self._compiled: dict[Constants, Callable[P, R]] = {}
         self._copies: dict[tuple[Constants, bool], Any] = {}
@@ -61,7 +62,9 @@ class Kernel(Generic[P, R]):
             budget = _BUDGET_WITH_NUMBA_LOADED if _numba.cache_info().currsize else _BUDGET
             if (mode == "always" or self._work[key] > budget) and _numba():
                 with _lock:
-                    return self._compiled.setdefault(key, _compile(self._copy(key, jitted=True)))
+                    return self._compiled.setdefault(
+                        key, _compile(self._copy(key, jitted=True), self.options)
+                    )
         return np.errstate(all="ignore")(self._copy(key, jitted=False))
 
     def _allocates(self) -> bool:
@@ -85,7 +88,9 @@ class Kernel(Generic[P, R]):
                 copy.__qualname__ += f"_{zlib.crc32(repr(constants).encode(), sources):08x}"
                 # A function that makes no arrays needs no reference counts, and compiles much faster without.
                 _numba().extending.register_jitable(
-                    _nrt=self._allocates(), forceinline="rows_of" in original.__code__.co_names, **_OPTIONS
+                    _nrt=self._allocates(),
+                    forceinline="rows_of" in original.__code__.co_names,
+                    **self.options,
                 )(copy)
             self._copies[constants, jitted] = copy
         return self._copies[constants, jitted]
@@ -94,6 +99,12 @@ class Kernel(Generic[P, R]):
 def kernel(function: Callable[P, R]) -> Kernel[P, R]:
     """Mark a function as a kernel. From Python, call it as `function.prepare(work)(arguments)`."""
     return Kernel(function)
+
+
+def short_loops(marked: Kernel[P, R]) -> Kernel[P, R]:
+    """Keep a kernel's sums and products in order. Vectorising one of only a few terms makes it slower."""
+    marked.options = _OPTIONS | {"fastmath": {"contract"}}
+    return marked
 
 
 def clock() -> float:
@@ -105,8 +116,8 @@ def is_compiled(prepared: Any) -> bool:
     return hasattr(prepared, "py_func")
 
 
-def _compile(function: Any) -> Any:
-    njit = functools.partial(_numba().njit, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)
+def _compile(function: Any, options: dict[str, Any]) -> Any:
+    njit = functools.partial(_numba().njit, nogil=True, no_cfunc_wrapper=True, **options)
     try:
         return njit(cache=True)(function)
     except RuntimeError:  # numba found no folder that it may write its cache to

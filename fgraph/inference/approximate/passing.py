@@ -31,7 +31,7 @@ SCHEDULES = ("parallel", "sequential", "residual")
 ROUNDING = 1e-12
 _SHARED = 2**16  # a sweep with this much work is worth sharing between threads
 _TURN = 2**27  # the work between returns to Python, where Ctrl-C is noticed
-_WORTH_KEEPING = 2**18
+_WORTH_KEEPING = 2**21
 _PARTS = 8  # fixed, so that not even rounding depends on the number of threads
 
 

@@ -16,8 +16,7 @@ from ...kernels.lanes import LANES
 from ...kernels.schedules import decimate
 from ..approximate.loopy import choose_stages, pass_messages, starting_messages
 from ..approximate.network import empty_rows
-from ..approximate.passing import Passing, Scheduler
-from ..approximate.rules import sort_factors
+from ..approximate.passing import Passing, scheduler_for
 from ..observing import observe
 
 _TIE = 1e-6
@@ -61,7 +60,7 @@ def loopy_max_product(
     (1, False)
     """
     packed, observed = observe(model, evidence)
-    scheduler = Scheduler(sort_factors(packed, maximize=True), maximize=True)
+    scheduler = scheduler_for(packed, maximize=True)
     stages = choose_stages(scheduler, schedule, damping, max_iterations, tolerance)
     passing = Passing(scheduler, observed, starting_messages(scheduler, warm_start))
     facts = pass_messages(passing, stages, "loopy max-product", trace)

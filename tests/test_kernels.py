@@ -1,11 +1,13 @@
 """How kernels start, cache, share threads and stop."""
 
+import _thread
 import multiprocessing
 import os
 import signal
 import subprocess
 import sys
 import textwrap
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -15,6 +17,7 @@ import pytest
 
 import fgraph as fg
 from fgraph.kernels import lanes
+from fgraph.kernels.arrays import transpose
 
 ROOT = Path(__file__).parents[1]
 PAIR = """
@@ -97,7 +100,33 @@ def test_threads_and_forks_give_the_same_bits(compiled, monkeypatch):
         assert answers() == expected
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="it needs an interval timer")
+def interrupt(job, after):
+    """Press Ctrl-C during a job that would run for a long time."""
+    previous, timer = (
+        signal.signal(signal.SIGINT, signal.default_int_handler),
+        threading.Timer(after, _thread.interrupt_main),
+    )
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            timer.start()
+            job()
+    finally:
+        timer.cancel()
+        signal.signal(signal.SIGINT, previous)
+
+
+def test_ctrl_c_while_a_kernel_hands_back_arrays_does_not_crash(compiled):
+    rows, items = np.arange(200_001), np.arange(200_000)
+
+    def for_ever():
+        while True:
+            transpose.prepare(1)(rows, items, len(items))
+
+    assert transpose.prepare(1)(rows, items, len(items))[1][-1] == 199_999
+    for _ in range(10):
+        interrupt(for_ever, after=0.01)
+
+
 @pytest.mark.parametrize("job", ["loopy", "exact", "gibbs"])
 def test_ctrl_c_stops_a_long_run(job, compiled):
     from test_pitfalls import frustrated
@@ -113,15 +142,8 @@ def test_ctrl_c_stops_a_long_run(job, compiled):
         "gibbs": lambda long: fg.gibbs(grid(3), sweeps=10**9 if long else 500, seed=0),
     }[job]
     run_for(False)
-    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
-    try:
-        began = time.process_time()
-        signal.setitimer(signal.ITIMER_REAL, 0.5)
-        with pytest.raises(KeyboardInterrupt):
-            run_for(True)
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, previous)
+    began = time.process_time()
+    interrupt(lambda: run_for(True), after=0.5)
     assert time.process_time() - began < 60  # it would otherwise run for hours
     assert fg.infer(small)[0][0] == pytest.approx(2 / 3)
 

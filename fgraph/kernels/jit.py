@@ -7,6 +7,7 @@ environment variable FGRAPH_JIT overrides the choice with "always" or "never".
 import functools
 import os
 import re
+import signal
 import sys
 import threading
 import time
@@ -14,7 +15,7 @@ import types
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Generic, ParamSpec, TypeVar
+from typing import Any, Generic, ParamSpec, TypeVar, get_args, get_origin
 
 import numpy as np
 
@@ -82,6 +83,7 @@ class Kernel(Generic[P, R]):
                 if isinstance(names.get(name), Kernel):
                     names[name] = names[name]._copy(constants, jitted)
             copy = types.FunctionType(original.__code__, names, original.__name__)
+            copy.__annotations__ = original.__annotations__
             if jitted:
                 # numba files its cache under this name, and would miss an edit to a callee's file.
                 sources = _source_hash(original.__module__.rpartition(".")[2])
@@ -119,9 +121,44 @@ def is_compiled(prepared: Any) -> bool:
 def _compile(function: Any, options: dict[str, Any]) -> Any:
     njit = functools.partial(_numba().njit, nogil=True, no_cfunc_wrapper=True, **options)
     try:
-        return njit(cache=True)(function)
+        compiled = njit(cache=True)(function)
     except RuntimeError:  # numba found no folder that it may write its cache to
-        return njit()(function)
+        compiled = njit()(function)
+    return compiled if _is_plain(function.__annotations__.get("return", Any)) else _HoldingCtrlC(compiled)
+
+
+def _is_plain(kind: Any) -> bool:
+    """Return whether a type holds only numbers, which numba hands back without running Python code."""
+    return (
+        all(map(_is_plain, get_args(kind))) if get_origin(kind) is tuple else kind in (None, bool, int, float)
+    )
+
+
+class _HoldingCtrlC:
+    """Delays Ctrl-C until a kernel has returned.
+
+    numba runs Python code to hand back an array. If KeyboardInterrupt is raised there, the process crashes.
+    """
+
+    def __init__(self, compiled: Any) -> None:
+        self._compiled = compiled
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._compiled, name)
+
+    def __call__(self, *arguments: Any) -> Any:
+        if threading.current_thread() is not threading.main_thread() or not callable(
+            signal.getsignal(signal.SIGINT)
+        ):
+            return self._compiled(*arguments)
+        held: list[Any] = []
+        handler: Any = signal.signal(signal.SIGINT, lambda *signalled: held.append(signalled))
+        try:
+            return self._compiled(*arguments)
+        finally:
+            signal.signal(signal.SIGINT, handler)
+            if held:
+                handler(*held[0])
 
 
 @functools.cache

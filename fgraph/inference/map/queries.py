@@ -4,7 +4,6 @@ import heapq
 import math
 from collections.abc import Iterator
 from itertools import count, islice
-from numbers import Integral
 from typing import Any, Unpack
 
 import numpy as np
@@ -20,6 +19,7 @@ from ..exact.planning import Goal, PlanOptions, make_plan
 from ..exact.problem import simplify
 from ..exact.propagation import Propagation, best_of_slices
 from ..observing import observe
+from ..options import check_counts
 
 
 def max_marginals(model: Any, evidence: Any = None, **options: Unpack[PlanOptions]) -> dict[Name, Factor]:
@@ -75,8 +75,7 @@ def k_most_probable(
     >>> [round(best.weight) for best in fg.k_most_probable(fg.examples.misconception(), k=3)]
     [5000000, 1000000, 300000]
     """
-    if not isinstance(k, Integral) or k < 1:
-        raise OptionError(f"k must be a whole number from 1 up, not {k!r}")
+    check_counts(k=k)
     packed, observed = observe(model, evidence)
     plan = make_plan(
         simplify(packed, observed, summing=False), Goal(backtrack=True, one_by_one=True), **options

@@ -4,7 +4,15 @@ from . import examples
 from .core.constraints import Allowed, And, AtMost, Cardinality, Exactly, NoisyOr, Or, Parity
 from .core.custom import CustomFactor
 from .core.datasets import Dataset, Samples
-from .core.errors import (
+from .core.evidence import Jeffrey, Likelihood
+from .core.factor import Factor
+from .core.factor_graph import FactorGraph
+from .core.noisy_max import NoisyMax
+from .core.results import Assignment, Marginals
+from .core.rows import BatchMarginals
+from .core.smoothness import Potts, TruncatedLinear, TruncatedQuadratic
+from .core.variables import VariableArray
+from .errors import (
     ConvergenceWarning,
     EvidenceError,
     FGraphError,
@@ -15,14 +23,6 @@ from .core.errors import (
     RangeError,
     TooLargeError,
 )
-from .core.evidence import Jeffrey, Likelihood
-from .core.factor import Factor
-from .core.factor_graph import FactorGraph
-from .core.noisy_max import NoisyMax
-from .core.results import Assignment, Marginals
-from .core.rows import BatchMarginals
-from .core.smoothness import Potts, TruncatedLinear, TruncatedQuadratic
-from .core.variables import VariableArray
 from .explain.comparison import Comparison, compare
 from .explain.pictures import draw, to_dot, to_svg, to_tikz
 from .explain.plots import plot_convergence, plot_marginals
@@ -73,7 +73,7 @@ from .models.chains.template import Template
 from .models.fields.dense import DenseCRF, DenseStep
 from .models.fields.factors import LinearGaussian
 from .models.fields.gaussian import GaussianMRF
-from .models.fields.kalman import SmoothedStates, kalman_smoother
+from .models.fields.kalman import SmoothedStates, kalman_filter, kalman_smoother
 from .models.fields.propagation import GaussianBeliefs, gaussian_bp
 from .models.fields.ranking import Saliency, manifold_ranking, saliency
 from .models.fields.slic import superpixels
@@ -212,6 +212,7 @@ __all__ = [
     "join_graph_bp",
     "joint",
     "k_most_probable",
+    "kalman_filter",
     "kalman_smoother",
     "likelihood_weighting",
     "line_process_model",

@@ -165,8 +165,7 @@ def test_pyagrum_in_both_directions(suffix, tmp_path):
     for seed in range(5):
         theirs = gum.fastBN("b[3]->d[2]<-a[2]->c[4]->d;b->c")
         gum.saveBN(theirs, path)
-        with pytest.warns(UserWarning, match="aGrUM's order") if in_its_own_order else warnings.catch_warnings():
-            ours = fg.read(path)
+        ours = fg.read(path, table_order="agrum" if in_its_own_order else None)
         assert_like_pyagrum(ours, theirs, [*"bdac"] if suffix == "uai" else ours.variables, 1e-5)
         # It reads those two formats in its own order too, which is the format's only for a single parent.
         ours = random_network(seed, 2 if in_its_own_order else 6, fewest_states=2)
@@ -181,13 +180,13 @@ def test_a_file_that_only_passed_through_pyagrum_can_be_read_by_the_rules(suffix
     ours, first, second = fg.examples.student(), str(tmp_path / f"a.{suffix}"), str(tmp_path / f"b.{suffix}")
     fg.write(ours, first)
     gum.saveBN(theirs := gum.loadBN(first), second)
-    with pytest.warns(UserWarning, match="table_order='standard'"):
-        guessed = fg.read(second)
+    with pytest.raises(fg.FormatError, match="table_order='agrum'.*table_order='standard'"):
+        fg.read(second)
     with warnings.catch_warnings(action="error"):
         by_the_rules, as_agrum = fg.read(second, table_order="standard"), fg.read(first, table_order="agrum")
     grade = "G" if suffix == "xdsl" else ours.variables.index("G")
     assert by_the_rules.cpd(grade).values == pytest.approx(ours.cpd("G").values)
-    for model in guessed, as_agrum:
+    for model in fg.read(second, table_order="agrum"), as_agrum:
         assert_like_pyagrum(model, theirs, [*map(str, model.variables)], 1e-6)
     assert main(["convert", second, str(tmp_path / "c.fgraph"), "--table-order", "standard"]) == 0
     assert tables(fg.read(tmp_path / "c.fgraph")) == tables(by_the_rules)
@@ -234,11 +233,11 @@ def test_pgmpy_reads_a_markov_network(tmp_path):
     assert np.array_equal(UAIReader(path).get_model().get_factors()[0].values, table)
 
 
-def test_a_markov_network_from_pyagrum_comes_with_a_warning(tmp_path):
+def test_a_markov_network_from_pyagrum_is_refused(tmp_path):
     import pyagrum as gum
 
     gum.saveMRF(gum.fastMRF("a[2]--b[3]--c[4]"), str(tmp_path / "a.uai"))
-    with pytest.warns(UserWarning, match="may not be the model that was saved"):
+    with pytest.raises(fg.FormatError, match="does not record.*from_pyagrum"):
         fg.read(tmp_path / "a.uai")
 
 

@@ -162,7 +162,7 @@ PAIR = [[2, -1], [-1, 2]]
         (lambda: fg.gaussian_bp(fg.examples.asia()), "loopy_bp"),
         (lambda: fg.sar_model(3, 0.1, variance=0), "positive"),
         (lambda: fg.kalman_smoother([1], np.eye(2), 1, process_noise=1, observation_noise=1), "shapes"),
-        (lambda: fg.kalman_smoother([1], 1, 1, process_noise=0, observation_noise=1), "process noise"),
+        (lambda: fg.kalman_smoother([1], 1, 1, process_noise=-1, observation_noise=1), "process noise"),
         (lambda: fg.restore([[np.nan]]), "every pixel is missing"),
         (lambda: fg.manifold_ranking(3, [1, 0, 0], alpha=1), "alpha"),
         (lambda: fg.saliency(np.zeros((4, 4, 2))), "grey or RGB"),

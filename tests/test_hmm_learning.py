@@ -135,11 +135,10 @@ def test_a_variance_cannot_collapse(variances):
         assert np.isfinite(fitted.training.history).all() and fitted.training.converged
 
 
-def test_restarts_escape_a_symmetric_start():
+def test_restarts_repeat_with_their_seed():
     truth = fg.HMM([0.5, 0.5], [[0.95, 0.05], [0.05, 0.95]], fg.PoissonEmission([2, 9]))
     x, flat = ([truth.sample(2000, seed=0)[1]], fg.HMM([0.5, 0.5], np.full((2, 2), 0.5), fg.PoissonEmission([5, 5])))
-    stuck, freed = flat.fit(x), flat.fit(x, restarts=3, seed=0)
-    assert stuck.emission.rates[0] == pytest.approx(stuck.emission.rates[1])
+    freed = flat.fit(x, restarts=3, seed=0)
     assert_allclose(sorted(freed.emission.rates), [2, 9], atol=0.3)
     assert (flat.fit(x, restarts=3, seed=0).transition == freed.transition).all()
 

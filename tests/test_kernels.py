@@ -56,13 +56,37 @@ def test_it_compiles_with_nowhere_to_cache():
         import numpy as np
         from fgraph.kernels import arrays, jit
         prepared = arrays.filled.prepare(1)
-        print(jit.is_compiled(prepared), prepared(2, 7), prepared.stats.cache_path)
+        print(jit.is_compiled(prepared), prepared(2, 7), prepared.dispatcher.stats.cache_path)
     """
     assert run(textwrap.dedent(code), FGRAPH_JIT="always") == "True [7 7] None\n"
 
 
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+@pytest.mark.parametrize("damage", ["cut", "empty", "unwritable"])
+def test_a_damaged_cache_is_compiled_again(tmp_path, suffix, damage):
+    code = (
+        "from fgraph.kernels.arrays import filled; f = filled.prepare(1); print(f(2, 7), len(f.dispatcher.signatures))"
+    )
+    run(code, FGRAPH_JIT="always", NUMBA_CACHE_DIR=str(tmp_path))
+    (file,) = tmp_path.rglob(f"*.{suffix}")
+    file.write_bytes(file.read_bytes()[: 50 * (damage == "cut")])
+    if damage == "unwritable":  # a folder in its place stops even the root user
+        file.unlink()
+        file.mkdir()
+    assert run(code, FGRAPH_JIT="always", NUMBA_CACHE_DIR=str(tmp_path)) == "[7 7] 1\n"
+
+
+@pytest.mark.parametrize("name", ["FGRAPH_THREADS", "FGRAPH_JIT"])
+def test_a_bad_setting_is_named(name):
+    code = (
+        "import fgraph as fg\ntry: fg.gibbs(fg.examples.misconception())\nexcept fg.OptionError as error: print(error)"
+    )
+    assert run(code, **{name: "all"}).startswith(f"{name} must be")
+
+
 def test_a_second_process_loads_from_the_cache(tmp_path):
-    code = "from fgraph.kernels.arrays import filled; f = filled.prepare(1); f(1, 1); print(len(f.stats.cache_hits))"
+    code = "from fgraph.kernels.arrays import filled; f = filled.prepare(1); f(1, 1); "
+    code += "print(len(f.dispatcher.stats.cache_hits))"
     assert [run(code, FGRAPH_JIT="always", NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2)] == ["0\n", "1\n"]
 
 

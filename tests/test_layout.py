@@ -5,6 +5,7 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1] / "fgraph"
 LAYERS = [
+    {"errors"},
     {"kernels"},
     {"core"},
     {"structure"},

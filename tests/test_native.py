@@ -211,7 +211,7 @@ def test_files_of_version_1_still_open(tmp_path):
 @pytest.mark.parametrize(
     ("kind", "change", "version", "message"),
     [
-        ("chain-crf", {}, 2, "format version 2, and this fgraph reads up to 1; upgrade"),
+        ("chain-crf", {}, 3, "format version 3, and this fgraph reads up to 2; upgrade"),
         ("hologram", {}, 1, "holds a 'hologram'.*upgrade"),
         ("hmm", {}, 1, "it lacks 'emission'"),
         ("chain-crf", {"state": CRF["state"] | {"slots": ("q", [1], 2)}}, 1, "does not exist"),

@@ -10,8 +10,8 @@ import pytest
 from scipy.stats import chisquare
 
 import fgraph as fg
-from fgraph.inference import memory
 from fgraph.inference.exact import propagation
+from fgraph.kernels import memory
 
 both_modes = pytest.mark.usefixtures("both_modes")
 

@@ -28,6 +28,12 @@ def add_model_arguments(command: argparse.ArgumentParser) -> None:
     )
     command.add_argument("--evidence-file", metavar="FILE", help="observations as .json, or in the UAI format")
     add_encoding(command)
+    add_table_order(command)
+
+
+def add_table_order(command: argparse.ArgumentParser) -> None:
+    choices = "standard", "agrum", "pgmpy"
+    command.add_argument("--table-order", choices=choices, help="for a model file that pyAgrum or pgmpy wrote")
 
 
 def add_encoding(command: argparse.ArgumentParser) -> None:
@@ -43,7 +49,7 @@ def load_model(options: argparse.Namespace, **reading: Any) -> Any:
         raise fg.FormatError(
             f"{options.model}: no such file or example; the examples are {listing(fg.examples.__all__, 40, str)}"
         )
-    return fg.read(options.model, encoding=options.encoding, **reading)
+    return fg.read(options.model, encoding=options.encoding, table_order=options.table_order, **reading)
 
 
 def load(options: argparse.Namespace) -> tuple[Any, dict[Any, Any]]:

@@ -3,17 +3,21 @@
 In the binary ones a variable's second state means true, unless their names say otherwise, as ("yes", "no") do.
 """
 
-import copy
 from collections.abc import Iterator, Sequence
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 
-from .errors import EvidenceError, ModelError
-from .potentials import Pieces, Rule, Shape, Table, as_floats, log, per_factor, read_values
+from ..errors import EvidenceError, ModelError, TooLargeError
+from .inputs import as_floats
+from .labels import Axis, check_same_index, in_order, index_of
+from .locking import locked
+from .potentials import Pieces, Rule, Shape, Table, log, per_factor, read_values
 from .trellis import Move, Trellis
 from .variables import States, state_index
+
+MOST_COUNTS = 2**26
 
 
 class Parity(Trellis):
@@ -27,7 +31,6 @@ class Parity(Trellis):
     """
 
     def __init__(self, odd: bool = False) -> None:
-        super().__init__()
         if not isinstance(odd, (Integral, np.bool_)) or odd not in (0, 1):
             raise ModelError(f"odd must be True or False, not {odd!r}")
         self.odd: int = int(odd)
@@ -94,17 +97,23 @@ class NoisyOr(Trellis):
     one_path = False
 
     def __init__(self, probabilities: Any, leak: Any = 0.0) -> None:
-        super().__init__()
-        self.probabilities, self.leak = as_floats(probabilities), as_floats(leak)
+        self._causes = Axis("the causes")
+        self.probabilities = locked(as_floats(probabilities, [self._causes]))
+        self.leak = locked(as_floats(leak))
         if not all(((p >= 0) & (p <= 1)).all() for p in (self.probabilities, self.leak)):
             raise ModelError("the probabilities and the leak of NoisyOr must be from 0 to 1")
+
+    def matched(self, axes: Sequence[Axis]) -> Self:
+        if self._causes.labels is None:
+            return self
+        causes = Axis("the causes", [axis.name for axis in axes[:-1]])
+        return self._changed(probabilities=self.probabilities[..., causes.order(self._causes)])
 
     def bind(self, layout: Shape, states: Sequence[States]) -> Self:
         if len(states) < 2:
             raise ModelError("NoisyOr needs at least one cause, followed by the effect")
-        flat = copy.copy(self)
-        flat.probabilities = per_factor(self.probabilities, layout, (len(states) - 1,))
-        flat.leak = per_factor(self.leak, layout, ())
+        probabilities = per_factor(np.asarray(self.probabilities), layout, (len(states) - 1,))
+        flat = self._changed(probabilities=probabilities, leak=per_factor(np.asarray(self.leak), layout, ()))
         return Trellis.bind(flat, layout, states)
 
     def moves(self, axis: int, arity: int, memories: list[Any]) -> Iterator[Move]:
@@ -128,16 +137,26 @@ class Cardinality(Trellis):
     """
 
     def __init__(self, weights: Any) -> None:
-        super().__init__()
-        self.weights = read_values(weights, None, None)[0]
-        if self.weights.ndim != 1:
+        counts = Axis("the counts")
+        self.weights = locked(read_values(weights, None, None, [counts])[0])
+        if self.weights.ndim != 1 or not isinstance(counts.labels, range | None):
             raise ModelError("Cardinality takes a list of weights, for the counts 0, 1, ...")
+        allowed = np.flatnonzero(self.weights)
+        self._fewest, self._most = (int(allowed[0]), int(allowed[-1])) if len(allowed) else (2**62, -1)
+
+    def bind(self, layout: Shape, states: Sequence[States]) -> Self:
+        n = len(states)
+        if (size := n * min(self._most + 1, n + 1, n - self._fewest + 1)) > MOST_COUNTS:
+            raise TooLargeError(
+                f"{type(self).__name__} over {n:,} variables would keep {size:,} partial counts, and the limit is "
+                f"{MOST_COUNTS:,}; count over smaller groups of variables"
+            )
+        return super().bind(layout, states)
 
     def moves(self, axis: int, arity: int, memories: list[Any]) -> Iterator[Move]:
-        allowed = np.flatnonzero(self.weights).tolist() or [arity + 1]
         for count in memories:
             for bit in (0, 1):
-                if allowed[0] - (arity - 1 - axis) <= count + bit <= allowed[-1]:  # it can still end well
+                if self._fewest - (arity - 1 - axis) <= count + bit <= self._most:  # it can still end well
                     yield (count, bit, count + bit, float(log(self.weights[count + bit])) if axis == arity - 1 else 0.0)
 
 
@@ -186,17 +205,27 @@ class Allowed(Trellis):
     binary = False
 
     def __init__(self, assignments: Any, weights: Any = None) -> None:
-        super().__init__()
-        self.assignments = [
-            tuple(row) for row in (assignments.tolist() if isinstance(assignments, np.ndarray) else assignments)
-        ]
-        self.weights = np.ones(len(self.assignments)) if weights is None else read_values(weights, None, None)[0]
+        check_same_index(index_of(assignments), index_of(weights), "the assignments and their weights")
+        self._columns = Axis("the variables")
+        if hasattr(assignments, "iloc"):
+            assignments = assignments.reset_index(drop=True).astype(object)
+            weights = weights if index_of(weights) is None else weights.to_numpy()
+        rows = in_order(assignments, [self._columns])
+        self.assignments = tuple(map(tuple, rows.tolist() if isinstance(rows, np.ndarray) else rows))
+        self.weights = locked(
+            np.ones(len(self.assignments)) if weights is None else read_values(weights, None, None)[0]
+        )
         if not self.assignments or self.weights.shape != (len(self.assignments),):
             raise ModelError("Allowed needs at least one assignment, and one weight for each")
         self.rows: list[tuple[int, ...]] = []
 
+    def matched(self, axes: Sequence[Axis]) -> Self:
+        order = Axis("the variables", [axis.name for axis in axes]).order(self._columns)
+        if isinstance(order, slice):
+            return self
+        return self._changed(assignments=tuple(tuple(row[i] for i in order) for row in self.assignments))
+
     def bind(self, layout: Shape, states: Sequence[States]) -> Self:
-        indexed = copy.copy(self)
         seen: dict[tuple[int, ...], int] = {}
         for i, row in enumerate(self.assignments):
             if len(row) != len(states):
@@ -207,8 +236,7 @@ class Allowed(Trellis):
                 raise ModelError(f"allowed assignment {i}: {error}") from None
             if seen.setdefault(indices, i) != i:
                 raise ModelError(f"allowed assignments {seen[indices]} and {i} are the same")
-        indexed.rows = list(seen)
-        return Trellis.bind(indexed, layout, states)
+        return Trellis.bind(self._changed(rows=list(seen)), layout, states)
 
     def moves(self, axis: int, arity: int, memories: list[Any]) -> Iterator[Move]:
         logs = log(self.weights).tolist()

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..errors import ModelError
 from ..kernels.arrays import Floats, Ints
 from ..kernels.message_rules import GIVEN
-from .errors import ModelError
 from .potentials import Potential, Rule, Shape, Table, check_table_size, read_values
 
 
@@ -28,6 +28,8 @@ class CustomFactor(Potential):
     >>> fg.loopy_bp(g)[x[49]].values
     array([0.25, 0.25, 0.5 ])
     """
+
+    may_change = True
 
     @abstractmethod
     def messages(self, incoming: list[Floats], maximize: bool) -> Sequence[Floats]:

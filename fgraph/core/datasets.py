@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..kernels.arrays import Ints
+from ..errors import EvidenceError, UnknownKeyError
 from . import frames
-from .errors import EvidenceError, UnknownKeyError
-from .evidence import is_missing
+from .inputs import factorize, is_missing
+from .labels import check_same_index, index_of
 from .packing import Packed
 from .results import state_array
 from .text import Grid, Tabular, label, listing, more
@@ -35,11 +35,12 @@ class Dataset(Tabular):
     columns: dict[Any, tuple[np.ndarray, Any]]  # name -> (codes, values); the code -1 is a missing value
     source: str | None = None  # the file, if the cells are text that a person may have typed
     ragged = False  # whether each row names its own columns, so that a stray name is likely a slip
+    literal = False  # whether every different cell is meant as a state of its own
     declared: frozenset[Any] = frozenset()  # the columns whose values are all their states, in order
 
     def __init__(self, rows: Any) -> None:
         if isinstance(rows, Dataset):
-            vars(self).update(vars(rows))
+            vars(self).update(vars(rows), columns=dict(rows.columns))
         elif isinstance(rows, Samples):
             states = rows._packed.variables.states_by_name(range(len(rows)))
             self.labels, self.declared = range(rows.size), frozenset(states)
@@ -47,30 +48,32 @@ class Dataset(Tabular):
         elif hasattr(rows, "columns") and hasattr(rows, "index"):
             self._read_frame(rows)
         elif isinstance(rows, Mapping) and rows and all(map(_is_column, rows.values())):
-            if len(lengths := set(map(len, rows.values()))) > 1:
-                raise EvidenceError(f"the columns have different lengths: {listing(sorted(lengths))}")
-            self.labels = range(lengths.pop())
-            self.columns = {name: factorize(column) for name, column in rows.items()}
+            self._read_columns(rows)
         else:
             self._read_dicts(rows)
 
     def _read_frame(self, frame: Any) -> None:
         if frame.columns.has_duplicates:
             raise EvidenceError(f"column {frame.columns[frame.columns.duplicated()][0]!r} appears twice")
-        self.labels, self.columns = frame.index, {}
-        self.declared = frozenset(name for name, kind in frame.dtypes.items() if kind.name == "category")
-        for name, column in frame.items():
-            if name in self.declared:
-                self.columns[name] = column.array.codes, column.dtype.categories.tolist()
-                continue
-            try:
-                codes, values = column.factorize()
-                self.columns[name] = codes, values.tolist()
-            except TypeError:  # its cells are arrays
-                self.columns[name] = factorize(column.tolist())
+        self.labels = frame.index
+        self._set_columns(dict(frame.items()))
+
+    def _read_columns(self, columns: Mapping[Any, Any]) -> None:
+        if len(lengths := set(map(len, columns.values()))) > 1:
+            raise EvidenceError(f"the columns have different lengths: {listing(sorted(lengths))}")
+        indexes = [index for index in map(index_of, columns.values()) if index is not None]
+        for index in indexes[1:]:
+            check_same_index(indexes[0], index, "the columns")
+        self.labels = indexes[0] if indexes else range(lengths.pop())
+        self._set_columns(columns)
+
+    def _set_columns(self, columns: Mapping[Any, Any]) -> None:
+        self.declared = frozenset(name for name, column in columns.items() if _is_categorical(column))
+        self.columns = {name: _read_column(column) for name, column in columns.items()}
 
     def _read_dicts(self, given: Any) -> None:
         rows = None if isinstance(given, (Mapping, str)) or not hasattr(given, "__iter__") else list(given)
+        rows = rows and [dict(row.items()) if hasattr(row, "iloc") and row.ndim == 1 else row for row in rows]
         if rows is None or not all(issubclass(kind, Mapping) for kind in set(map(type, rows))):
             hint = "; to load a file, use fg.read_csv" if isinstance(given, (str, PathLike)) else ""
             raise EvidenceError(
@@ -117,23 +120,26 @@ class Dataset(Tabular):
         return Grid([*map(label, names)], rows, note=" ".join(filter(None, notes)))
 
 
+def _is_categorical(column: Any) -> bool:
+    return hasattr(getattr(column, "dtype", None), "categories")
+
+
+def _read_column(column: Any) -> tuple[np.ndarray, list[Any]]:
+    if _is_categorical(column):
+        return getattr(column, "array", column).codes, column.dtype.categories.tolist()
+    if hasattr(column, "columns"):  # a frame, with a row for each case of an array of variables
+        return factorize([row for _, row in column.iterrows()])
+    if not hasattr(column, "factorize"):
+        return factorize(column)
+    try:
+        codes, values = column.factorize()
+    except TypeError:  # its cells are arrays
+        return factorize(column.tolist())
+    return codes, values.tolist()
+
+
 def _is_column(value: Any) -> bool:
     return isinstance(value, list) or getattr(value, "ndim", 0) > 0
-
-
-def factorize(values: Any) -> tuple[Ints, list[Any]]:
-    """Return a code for each value, and the distinct values that the codes stand for."""
-    if isinstance(values, np.ma.MaskedArray):
-        values = np.where(np.ma.getmaskarray(values), np.array(None), values.data)
-    if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "iubf":
-        distinct = np.unique(values)
-        return np.searchsorted(distinct, values), distinct.tolist()
-    values = values.tolist() if getattr(values, "ndim", 0) == 1 else list(values)
-    try:
-        code = {value: i for i, value in enumerate(dict.fromkeys(values))}
-    except TypeError:  # arrays and lists cannot be told apart by hashing, so each row keeps its own
-        return np.arange(len(values)), values
-    return np.fromiter(map(code.__getitem__, values), np.int64, len(values)), list(code)
 
 
 class Samples(Tabular, Mapping[Name, np.ndarray]):

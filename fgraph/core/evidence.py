@@ -5,28 +5,32 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..errors import EvidenceError, ImpossibleEvidenceError, ModelError
 from ..kernels.arrays import Floats, Ints
-from .errors import EvidenceError, ImpossibleEvidenceError, ModelError
 from .factor import Factor
+from .inputs import as_states_array, factorize, is_missing
+from .labels import Axis
 from .packing import Packed
 from .potentials import read_values
 from .text import label, listing
 from .variables import Name, States, VariableArray, state_index
 
+MISSING = -1  # in place of a state's index
+
 
 class _SoftEvidence:
     def __init__(self, weights: Any) -> None:
-        self.weights = weights.to_dict() if isinstance(weights, Factor) else weights
+        self.weights = weights
 
-    def _vector(self, name: Name, states: States, layout: tuple[int, ...] = ()) -> Floats:
-        given = self.weights
+    def _vector(self, name: Name, states: States, array: VariableArray | None = None) -> Floats:
+        given, layout = self.weights, () if array is None else array.shape
         if isinstance(given, Mapping):
             by_index = {state_index(name, states, state): weight for state, weight in given.items()}
             if missing := [state for i, state in enumerate(states) if i not in by_index]:
                 raise EvidenceError(f"evidence on {name!r} gives no weight for {listing(missing)}")
             given = [by_index[i] for i in range(len(states))]
         try:
-            vector = read_values(given, None, None, lambda: [states])[0]
+            vector = read_values(given, None, None, [*_elements(array), Axis(name, states)])[0]
         except ModelError as error:
             raise EvidenceError(f"evidence on {name!r}: {error}") from None
         if vector.shape not in ((len(states),), (*layout, len(states))):
@@ -70,6 +74,11 @@ class Evidence(NamedTuple):
     given: Mapping[Any, Any]
     targets: dict[int, Floats]  # Jeffrey's-rule distributions, which only inference can turn into weights
 
+    @property
+    def is_event(self) -> bool:
+        """Whether it could have happened or not, so that in a Bayesian network its weight is a probability."""
+        return not self.targets and self.weights.max(initial=0) <= 1
+
     def log_weight(self, packed: Packed, assignment: Ints) -> float:
         chosen = self.weights[packed.state_start[:-1] + assignment]
         return float(np.log(chosen).sum()) if chosen.all() else -np.inf
@@ -95,6 +104,8 @@ def read_evidence(packed: Packed, evidence: Any) -> Evidence:
             "options such as variables= and size= go by name"
         )
     given = dict(evidence.items())
+    if len(given) < len(list(evidence.items())):
+        raise EvidenceError("the evidence names a variable twice")
     result = Evidence(np.ones(packed.state_start[-1]), given, {})
     variables, weights = packed.variables, result.weights
     for key, value in evidence.items():
@@ -106,7 +117,7 @@ def read_evidence(packed: Packed, evidence: Any) -> Evidence:
                 np.multiply.at(weights, packed.states_of_array(array), array_weights(array, value))
             continue
         number = variables.number(key)
-        if is_missing(value) and not (value is None and None in variables.states(number)):
+        if is_unobserved(value, variables.states(number)):
             del given[key]  # as in a row of data
         elif isinstance(value, Jeffrey):
             result.targets[number] = target = value._vector(key, variables.states(number))
@@ -123,7 +134,7 @@ def state_weights(name: Name, states: States, value: Any) -> Floats:
         return value._vector(name, states)
     if isinstance(value, Jeffrey):
         raise EvidenceError("Jeffrey evidence cannot be part of a batch")
-    if isinstance(value, (list, np.ndarray, dict, Factor)):
+    if isinstance(value, (list, np.ndarray, dict, Factor)) or hasattr(value, "iloc"):
         raise EvidenceError(
             f"evidence on {name!r} must be a state, or a set of possible ones; wrap weights in Likelihood(...) "
             "to multiply by them, or in Jeffrey(...) to make them the variable's distribution"
@@ -134,32 +145,44 @@ def state_weights(name: Name, states: States, value: Any) -> Floats:
     return weights
 
 
-def is_missing(value: Any) -> bool:
-    """Return whether a value is None, NaN or pandas's NA."""
-    is_nan = isinstance(value, (float, np.floating)) and bool(np.isnan(value))
-    return value is None or is_nan or type(value).__name__ == "NAType"
-
-
 def array_weights(array: VariableArray, value: Any) -> Floats:
     """Return the weights [*the array's shape, states] that states or likelihoods give to an array."""
     name, _, _, states = array.declaration
     if isinstance(value, Jeffrey):
         raise EvidenceError(f"give Jeffrey evidence for one element of {name!r} at a time")
     if isinstance(value, Likelihood):
-        return np.broadcast_to(value._vector(name, states, array.shape), (*array.shape, len(states)))
-    return 1.0 * (_state_indices(array, value)[..., None] == np.arange(len(states)))
+        return np.broadcast_to(value._vector(name, states, array), (*array.shape, len(states)))
+    indices = state_indices(array, value)[..., None]
+    return 1.0 * ((indices == np.arange(len(states))) | (indices == MISSING))
 
 
-def _state_indices(array: VariableArray, value: Any) -> Ints:
+def state_indices(array: VariableArray, value: Any) -> Ints:
+    """Return the index of the state that is given for each variable of an array, or MISSING."""
     name, _, _, states = array.declaration
-    values = np.asarray(value, dtype=None if isinstance(states, range) else object)
+    try:
+        values = as_states_array(value, _elements(array))
+    except ModelError as error:
+        raise EvidenceError(f"the states given for {array!r}: {error}") from None
     if values.shape not in ((), array.shape):
         raise EvidenceError(f"the states given for {array!r} have shape {values.shape}")
-    if values.dtype.kind in "iub" and values.size and 0 <= values.min() <= values.max() < len(states):
+    are_indices = states == range(len(states)) and values.dtype.kind in "iub" and values.size
+    if are_indices and 0 <= values.min() <= values.max() < len(states):
         return np.broadcast_to(values.astype(np.int64), array.shape)
-    flat = values.ravel().tolist()
-    index = {state: state_index(name, states, state) for state in dict.fromkeys(flat)}
-    return np.broadcast_to(np.array([index[s] for s in flat], np.int64).reshape(values.shape), array.shape)
+    codes, distinct = factorize(values.ravel())
+    indices = [MISSING if is_unobserved(state, states) else state_index(name, states, state) for state in distinct]
+    return np.broadcast_to(np.array(indices, np.int64)[codes].reshape(values.shape), array.shape)
+
+
+def _elements(array: VariableArray | None) -> list[Axis | None]:
+    """The axes of an array of variables. A series may name the variables in its index."""
+    if array is None:
+        return []
+    return [Axis("the variables", array, strict=False)] if len(array.shape) == 1 else [None] * len(array.shape)
+
+
+def is_unobserved(value: Any, states: States) -> bool:
+    """Return whether evidence is a missing value. None is one unless it names a state."""
+    return is_missing(value) and not (value is None and None in states)
 
 
 def read_assignment(packed: Packed, assignment: Mapping[Any, Any]) -> Ints:
@@ -171,7 +194,7 @@ def read_assignment(packed: Packed, assignment: Mapping[Any, Any]) -> Ints:
     for key, value in assignment.items():
         array = variables.array(key)
         if array is not None:
-            indices[array.numbers] = _state_indices(array, value)
+            indices[array.numbers] = state_indices(array, value)
         else:
             number = variables.number(key)
             indices[number] = state_index(key, variables.states(number), value)

@@ -1,17 +1,18 @@
 """`Factor`: a table over named variables, with the textbook algebra."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice, product
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..errors import EvidenceError, ModelError, RangeError
 from ..kernels.arrays import Floats
 from . import frames
-from .errors import EvidenceError, ModelError, RangeError
-from .locking import KeepsLocks
+from .labels import Axis, Labelled
+from .locking import HOW_TO_CHANGE, KeepsLocks, locked
 from .potentials import Table, log_sum_exp, read_values
 from .potentials import log as safe_log
 from .text import Grid, Tabular, exp_text, label, listing, more, number
@@ -56,11 +57,12 @@ class Factor(Tabular, KeepsLocks):
         try:
             if stray := [name for name in named if name not in names]:
                 raise ModelError(f"states are given for {listing(stray)}, outside the scope")
-            table, is_log = read_values(values, log, energy, lambda: [_given(named, n) for n in names])
-            axes = axis_states(names, [named.get(name) for name in names], table.shape)
+            axes = [Axis(name, named.get(name)) for name in names]
+            table, is_log = read_values(values, log, energy, axes)
+            own_states = axis_states(axes, table.shape)
         except ModelError as error:
             raise ModelError(f"factor over ({listing(names)}): {error}") from None
-        self._fill(dict(zip(names, axes)), table, is_log)
+        self._fill(dict(zip(names, own_states)), table, is_log)
 
     @classmethod
     def _of(cls, states: Mapping[Name, States], table: Floats, is_log: bool = False) -> "Factor":
@@ -103,12 +105,12 @@ class Factor(Tabular, KeepsLocks):
     @property
     def values(self) -> Floats:
         """The weights, as a read-only array."""
-        return self._weights(self._table).reshape(self._shape)
+        return locked(self._weights(self._table).reshape(self._shape))
 
     @property
     def log_values(self) -> Floats:
-        """The natural logs of the weights."""
-        return self._logs().reshape(self.shape)
+        """The natural logs of the weights, as a read-only array."""
+        return locked(self._logs().reshape(self.shape))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.values, dtype=dtype, copy=copy)
@@ -142,6 +144,7 @@ class Factor(Tabular, KeepsLocks):
 
     def __getitem__(self, key: Any) -> float:
         """Look up a weight by state names: one for each variable in order, or a mapping."""
+        key = dict(key.items()) if hasattr(key, "iloc") else key
         if not isinstance(key, Mapping):
             alone = not isinstance(key, tuple) or (len(self._states) == 1 and key in self.states(*self.scope))
             key = (key,) if alone else key
@@ -151,6 +154,9 @@ class Factor(Tabular, KeepsLocks):
         if missing := [name for name in self.scope if name not in key]:
             raise EvidenceError(f"no state is given for {listing(missing)}")
         return float(self.reduce({name: key[name] for name in self.scope}))
+
+    def __setitem__(self, key: Any, weight: float) -> None:
+        raise ModelError(f"a Factor cannot be changed; take its values, {HOW_TO_CHANGE}")
 
     def items(self) -> Iterator[tuple[Any, float]]:
         """Yield (states, weight) pairs. For one variable, `states` is just the state.
@@ -229,7 +235,7 @@ class Factor(Tabular, KeepsLocks):
         >>> f.reduce({"A": 1}).values
         array([ 1., 10.])
         """
-        self._require(list(evidence))
+        self._require([name for name, _ in evidence.items()])
         fixed = {name: state_index(name, self._states[name], state) for name, state in evidence.items()}
         index = tuple(fixed.get(name, slice(None)) for name in self._axes())
         return Factor._of(self._without(fixed), self._table[index], self._is_log)
@@ -271,6 +277,9 @@ class Factor(Tabular, KeepsLocks):
     def _as_table(self, states: Mapping[Name, States]) -> Table:
         """Return the numbers as a potential, with each variable's states in the order given."""
         return Table(self._aligned(states, self._table).reshape(1, -1), self._is_log)
+
+    def _labelled(self) -> Labelled:
+        return Labelled(np.asarray(self.values), list(self._states), list(self._states.values()))
 
     def _as_conditional(self, given: Sequence[Name]) -> "Factor":
         """Head its table P(the rest | given)."""
@@ -361,12 +370,6 @@ def _divisor(a: Floats, b: Floats, zero: float) -> Floats:
     return np.where(b == zero, 1.0, b)
 
 
-def _given(named: Mapping[Name, States], name: Name) -> States:
-    if name not in named:
-        raise ModelError(f"a function needs the states of {name!r}; give them with states=")
-    return named[name]
-
-
 def matching_states(name: Name, ours: States, theirs: States) -> list[int] | None:
     """Return where each of `theirs` is among `ours`, or None if they match as they stand."""
     if ours is theirs or tuple(ours) == tuple(theirs):
@@ -378,14 +381,26 @@ def matching_states(name: Name, ours: States, theirs: States) -> list[int] | Non
     raise ModelError(f"variable {name!r} has states {listing(theirs)} in one place, {listing(ours)} in another")
 
 
-def axis_states(names: list[Name], known: list[States | None], shape: tuple[int, ...]) -> list[States]:
-    """Check a table's shape against its scope. A variable with no `known` states takes them from it."""
+def _repeated(names: list[Name]) -> int | None:
+    """Return the place of the first name that has come before."""
+    seen: set[Name] = set()
+    for i, name in enumerate(names):
+        if isinstance(name, Hashable):  # any other is refused when it is declared
+            if name in seen:
+                return i
+            seen.add(name)
+    return None
+
+
+def axis_states(axes: Sequence[Axis], shape: tuple[int, ...]) -> list[States]:
+    """Check a table's shape against its scope. A variable whose states are not known takes them from it."""
+    names, known = [axis.name for axis in axes], [axis.labels for axis in axes]
     if len(shape) != len(names):
         wanted = ", ".join("any" if states is None else str(len(states)) for states in known)
         raise ModelError(f"the table has shape {shape}, but needs one axis for each variable: ({wanted})")
-    for axis, (name, states, size) in enumerate(zip(names, known, shape)):
-        if name in names[:axis]:
-            raise ModelError(f"variable {name!r} appears twice")
+    if (twice := _repeated(names)) is not None:
+        raise ModelError(f"variable {names[twice]!r} appears twice")
+    for name, states, size in zip(names, known, shape):
         if states is not None and len(states) != size:
             fits = all(its is None or len(its) == k for its, k in zip(known, (*shape[1:], shape[0])))
             hint = "; the table looks transposed, as its axes must follow the variables" if fits else ""

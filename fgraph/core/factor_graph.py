@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from ..errors import ModelError, OptionError
 from ..kernels.arrays import Ints
-from .errors import ModelError, OptionError
+from ..kernels.memory import check_memory
 from .factor import Factor, axis_states
+from .labels import Axis
 from .model import Model
-from .potentials import Block, Potential, Table, per_factor, read_values
+from .potentials import Block, Potential, Table, declared_states, per_factor, read_values
 from .text import listing
 from .variables import Name, State, States, VariableArray, as_names, as_states
 
@@ -47,7 +49,7 @@ class FactorGraph(Model):
         names = as_names(scope, self._variables)
         numbers, known = self._variables.look_up(names)
         try:
-            states, potential = _read_factor(names, known, values, log, energy)
+            states, potential = _read_factor([*map(Axis, names, known)], values, log, energy)
             scopes = self._declare(names, numbers, states)
         except ModelError as error:
             raise ModelError(f"factor over ({listing(names)}): {error}") from None
@@ -64,6 +66,7 @@ class FactorGraph(Model):
         sizes = np.atleast_1d(shape)
         if sizes.ndim != 1 or sizes.dtype.kind not in "iu" or (sizes < 0).any():
             raise ModelError(f"array {name!r}: the shape must be whole numbers from 0 up, not {shape!r}")
+        check_memory(8 * math.prod(sizes.tolist()), f"an array of variables of shape {shape}")
         self._packed = None
         return VariableArray(self._variables.add(name, as_states(name, states), tuple(sizes.tolist())))
 
@@ -98,29 +101,32 @@ class FactorGraph(Model):
         if isinstance(scopes, (VariableArray, str)) or not len(scopes):
             raise ModelError("add_factors takes a list with an array of variables for each axis, such as [x]")
         try:
-            columns, states = zip(*map(self._read_column, scopes))
+            columns, axes = zip(*map(self._read_column, scopes))
             layout, rows = self._stack(columns)
+            states = [axis.labels for axis in axes]
             shape = tuple(map(len, states))
             if isinstance(values, Potential) and log is None and energy is None:
-                potential = values.bind(layout, states)
+                potential = values.matched(axes).bind(layout, states)
             else:
-                table, is_log = read_values(values, log, energy, lambda: states)
+                table, is_log = read_values(values, log, energy, [*stacking(scopes, layout), *axes])
                 potential = Table(per_factor(table, layout, shape), is_log)
         except ModelError as error:
             shown = listing(scopes, show=lambda column: f"{column!r:.60}")
             raise ModelError(f"factors over ({shown}): {error}") from None
         self._add_block(Block(rows, shape, potential, name))
 
-    def _read_column(self, column: Any) -> tuple[Ints, States]:
+    def _read_column(self, column: Any) -> tuple[Ints, Axis]:
         """Return the variable numbers and the states for one axis of many factors."""
         array = self._variables.array(column, ModelError)
         if array is not None:
-            return array.numbers, array.declaration.states
+            return array.numbers, Axis(array.declaration.name, array.declaration.states)
         numbers = self._variables.numbers(column, ModelError)
         states = {tuple(self._variables.states(number)) for number in numbers.tolist()}
         if len(states) != 1:
             raise ModelError("each axis needs at least one variable, and all must have the same states")
-        return numbers.reshape(()) if column in self._variables else numbers, states.pop()
+        if column in self._variables:
+            return numbers.reshape(()), Axis(column, states.pop())
+        return numbers, Axis("the variables", states.pop())
 
     def _stack(self, columns: Sequence[Ints]) -> tuple[tuple[int, ...], Ints]:
         try:
@@ -158,26 +164,30 @@ class FactorGraph(Model):
         return other
 
 
-def _read_factor(
-    names: list[Name], known: list[Any], values: Any, log: Any, energy: Any
-) -> tuple[list[States], Potential]:
-    """Return the states and the potential of one factor. A variable that is new has None for its `known` states."""
+def stacking(scopes: Any, layout: tuple[int, ...]) -> list[Axis]:
+    """A table with a row for each of some single variables may name them in its index."""
+    if len(scopes) == len(layout) == 1:
+        return [Axis("the factors", scopes[0], strict=False)]
+    return []
 
-    def declared() -> list[States]:
-        if None in known:
-            raise ModelError(
-                f"there is no variable {names[known.index(None)]!r} yet; "
-                "only a plain table declares one, so call add_variable first"
-            )
-        return known
 
+def _read_factor(axes: list[Axis], values: Any, log: Any, energy: Any) -> tuple[list[States], Potential]:
+    """Return the states and the potential of one factor. The axis of a variable that is new has no labels."""
     if type(values) is not np.ndarray and log is None and energy is None:
         if isinstance(values, Factor):
-            if len(names) != len(values.scope) or set(names) != set(values.scope):
-                raise ModelError(f"the Factor is over ({listing(values.scope)}) instead")
-            states = [ours or values._states[name] for name, ours in zip(names, known)]
-            return states, values._as_table(dict(zip(names, states)))
+            return factor_as_table(values, axes)
         if isinstance(values, Potential):
-            return axis_states(names, known, tuple(map(len, declared()))), values.bind((), known)
-    table, is_log = read_values(values, log, energy, declared)
-    return axis_states(names, known, table.shape), Table(table.reshape(1, -1), is_log)
+            states = axis_states(axes, tuple(len(declared_states(axis)) for axis in axes))
+            return states, values.matched(axes).bind((), states)
+    table, is_log = read_values(values, log, energy, axes)
+    return axis_states(axes, table.shape), Table(table.reshape(1, -1), is_log)
+
+
+def factor_as_table(factor: Factor, axes: list[Axis]) -> tuple[list[States], Table]:
+    """Match a `Factor` to the variables. Unlike other labelled tables, it may hold logs, and must name every axis."""
+    if len(axes) != len(factor.scope) or not all(axis.name in factor.scope for axis in axes):
+        raise ModelError(f"the Factor is over ({listing(factor.scope)}) instead")
+    states = {axis.name: axis.labels or factor._states[axis.name] for axis in axes}
+    if len(states) < len(axes):
+        raise ModelError("a variable appears twice")
+    return list(states.values()), factor._as_table(states)

@@ -6,9 +6,10 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from .errors import ModelError
+from ..errors import ModelError
 from .evidence import read_assignment
 from .factor import Factor
+from .locking import HOW_TO_CHANGE
 from .packing import Packed
 from .potentials import Block
 from .text import listing
@@ -108,7 +109,7 @@ class Model:
         return self._snapshot()
 
     def _snapshot(self) -> Packed:
-        if self._packed is None:
+        if self._packed is None or self._packed.may_change:
             self._packed = Packed(self._variables.copy(), tuple(self._blocks))
         self._packed.positions = self.positions
         return self._packed
@@ -157,7 +158,10 @@ class _Factors(Sequence[Factor]):
 
     def __getitem__(self, index: Any) -> Any:
         chosen = range(len(self))[index]
-        return [self[i] for i in chosen] if isinstance(chosen, range) else self._packed.factor(chosen)
+        return [self[i] for i in chosen] if isinstance(chosen, range) else self._packed.headed_factor(chosen)
+
+    def __setitem__(self, index: int, factor: Factor) -> None:
+        raise ModelError(f"a model's factors cannot be changed; take the values of one, {HOW_TO_CHANGE}")
 
     def __repr__(self) -> str:
         return f"[{listing(self, show=lambda factor: f'<Factor over ({listing(factor.scope)})>')}]"

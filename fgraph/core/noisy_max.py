@@ -5,9 +5,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from ..errors import ModelError
 from ..kernels.arrays import Floats
-from .errors import ModelError
-from .potentials import ROW_TOLERANCE, Shape, as_floats, log
+from .inputs import as_floats
+from .labels import Axis
+from .locking import locked
+from .potentials import RESIDUE, ROW_TOLERANCE, Shape, log
 from .trellis import Move, Trellis
 from .variables import States
 
@@ -32,9 +35,26 @@ class NoisyMax(Trellis):
     binary = False
 
     def __init__(self, effects: Any, leak: Any, reverse: bool = False) -> None:
-        super().__init__()
-        self.leak, self.reverse = _distributions(leak, 1, "the leak"), bool(reverse)
-        self.effects = [_distributions(rows, 2, f"effects[{i}]") for i, rows in enumerate(effects)]
+        self._levels, self._causes = Axis("the levels"), Axis("the causes")
+        if hasattr(effects, "keys"):
+            self._causes.labels, effects = tuple(effects.keys()), [rows for _, rows in effects.items()]
+        effects = list(effects)
+        self._states = [Axis(f"the states of cause {i}") for i in range(len(effects))]
+        self.leak = _distributions(leak, [self._levels], "the leak")
+        self.reverse = bool(reverse)
+        self.effects = tuple(
+            _distributions(rows, [states, self._levels], f"effects[{i}]")
+            for i, (rows, states) in enumerate(zip(effects, self._states))
+        )
+
+    def matched(self, axes: Sequence[Axis]) -> Self:
+        if len(axes) != len(self.effects) + 1:
+            return self
+        *parents, child = axes
+        levels = child.order(self._levels)
+        causes = np.arange(len(parents))[Axis("the causes", [axis.name for axis in parents]).order(self._causes)]
+        effects = [self.effects[i][parent.order(self._states[i])][:, levels] for i, parent in zip(causes, parents)]
+        return self._changed(effects=tuple(effects), leak=self.leak[levels])
 
     def bind(self, layout: Shape, states: Sequence[States]) -> Self:
         given = [*(rows.shape for rows in self.effects), self.leak.shape]
@@ -55,11 +75,11 @@ class NoisyMax(Trellis):
                         yield level, (top - new if self.reverse else new) if is_child else state, new, weight
 
 
-def _distributions(values: Any, dimensions: int, what: str) -> Floats:
-    rows = as_floats(values)
+def _distributions(values: Any, axes: list[Axis], what: str) -> Floats:
+    rows, dimensions = as_floats(values, axes), len(axes)
     if rows.ndim != dimensions or not rows.size:
         raise ModelError(f"in NoisyMax, {what} must be {'a row for each state' if dimensions > 1 else 'one row'}")
-    in_range = rows.min() >= 0 and rows.max() < 2
+    in_range = rows.min() >= -RESIDUE and rows.max() < 2
     if not (in_range and abs((sums := rows.sum(-1, keepdims=True)) - 1).max() < ROW_TOLERANCE):
         raise ModelError(f"in NoisyMax, each row of {what} must be probabilities that sum to 1")
-    return rows / np.where(abs(sums - 1) > 1e-12, sums, 1.0)
+    return locked(rows.clip(0) / np.where(abs(sums - 1) > 1e-12, sums, 1.0))

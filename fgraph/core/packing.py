@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from ..errors import TooLargeError
 from ..kernels.arrays import Flags, Floats, Ints, spans, starts
+from ..kernels.memory import check_memory
 from ..kernels.tables import Tables
-from .errors import TooLargeError
 from .factor import Factor
 from .potentials import MAX_TABLE_ENTRIES, Block, Table, log
 from .text import label
@@ -42,6 +43,7 @@ class Packed:
         self.blocks = blocks
         self.cards = variables.cardinalities()
         self.state_start = starts(self.cards)
+        check_memory(8 * int(self.state_start[-1]), f"a model with {self.state_start[-1]:,} states in all")
         self._counts = np.array([len(block.scopes) for block in blocks], np.int64)
         self.factor_count = int(self._counts.sum())
         self.cache: dict[object, Any] = {}  # what algorithms have derived from it, and may use again
@@ -50,6 +52,11 @@ class Packed:
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"cache": {}}  # an algorithm's working memory is no part of a result
+
+    @cached_property
+    def may_change(self) -> bool:
+        """Whether some factor could give other values the next time that it is asked."""
+        return any(block.potential.may_change for block in self.blocks)
 
     @cached_property
     def owner(self) -> Ints:
@@ -168,6 +175,11 @@ class Packed:
         block, row = self.locate(factor)
         table = block.potential.pick(row).table(block.shape)
         return Factor._of(self.variables.states_by_name(block.scopes[row].tolist()), table.values, table.is_log)
+
+    def headed_factor(self, factor: int) -> Factor:
+        """Return a factor that prints as P(child | parents) if it is a CPD."""
+        table = self.factor(factor)
+        return table._as_conditional(table.scope[:-1]) if self.locate(factor)[0].conditional else table
 
     def factor_name(self, factor: int) -> str:
         """Return the name that the user gave, or P(child | parents), or f1, f2, ..."""

@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..errors import ModelError, TooLargeError
 from ..kernels.arrays import Floats, Ints
 from ..kernels.message_rules import TABLE
-from .errors import ModelError, TooLargeError
+from .inputs import as_floats
+from .labels import Axes, Axis
 from .text import listing
 from .variables import States
 
@@ -24,6 +26,7 @@ MAX_FUNCTION_CALLS = 2**24
 MAX_TABLE_ENTRIES = 2**28
 # Printed tables are rounded, as in (0.333, 0.333, 0.333). A row this near to 1 is rescaled, not refused.
 ROW_TOLERANCE = 2e-3
+RESIDUE = 1e-6  # a probability that was worked out as 1 - p - q, in single precision, may be this far below 0
 
 
 def log(weights: Any) -> Floats:
@@ -41,27 +44,13 @@ def log_sum_exp(logs: Floats, axis: Any) -> Floats:
     return log(np.exp(logs - peak).sum(axis)) + peak.squeeze(axis)
 
 
-def as_floats(values: Any) -> Floats:
-    """Copy a user's numbers, so that changing them later does not change a model."""
-    try:
-        if hasattr(values, "recordmask") and np.ma.is_masked(values):
-            raise ValueError("some entries are masked")
-        if isinstance(values, dict):
-            raise ValueError("not a dict; use nested lists, or a function of the states")
-        array = np.asarray(values)
-        if array.dtype.kind in "cSU":
-            raise ValueError(f"they have type {array.dtype.name}")
-        return array.astype(np.float64, order="C")
-    except (TypeError, ValueError, OverflowError) as error:
-        raise ModelError(f"the values must be a rectangular array of real numbers ({error})") from None
-
-
 def read_values(
-    weights: Any, logs: Any, energies: Any, states: Callable[[], Sequence[States]] | None = None
+    weights: Any, logs: Any, energies: Any, axes: Axes = (), *, residue: float = 0.0
 ) -> tuple[Floats, bool]:
     """Check the one form of table that was given. Return its numbers, and whether they are logs.
 
-    A function is called for every combination of the `states`.
+    A labelled table is matched to the `axes`, and a function is called for every combination of their labels.
+    A weight that is below 0 by no more than the `residue` is 0.
     """
     if (weights is None) + (logs is None) + (energies is None) != 2:
         raise ModelError("give exactly one of a table of weights, log= and energy=")
@@ -69,16 +58,18 @@ def read_values(
     source = weights if weights is not None else logs if logs is not None else energies
     if isinstance(source, type):
         raise ModelError(f"{source.__name__} is a class; call it, as in {source.__name__}(...)")
-    if states and callable(source):
-        values = _tabulate(source, states())
+    if axes and callable(source):
+        values = _tabulate(source, axes() if callable(axes) else axes)
     else:
-        values = as_floats(_by_label(source, states()) if states and _has_labels(source) else source)
+        values = as_floats(source, axes)
     table = np.negative(values, out=values) if kind == "energy" else values
     floor = 0 if kind == "weight" else -np.inf
     if table.size and not _in_range(table, floor):
-        position = tuple(np.argwhere(~((table >= floor) & (table < np.inf)))[0].tolist())
-        given = -table[position] if kind == "energy" else table[position]
-        raise ModelError(f"the {kind} at position ({listing(position)}) is {given}; {_RULES[kind]}")
+        if len(wrong := np.argwhere(~((table >= floor - residue) & (table < np.inf)))):
+            position = tuple(wrong[0].tolist())
+            given = -table[position] if kind == "energy" else table[position]
+            raise ModelError(f"the {kind} at position ({listing(position)}) is {given}; {_RULES[kind]}")
+        np.maximum(table, floor, out=table)
     return table, kind != "weight"
 
 
@@ -89,22 +80,8 @@ def _in_range(table: Floats, floor: float) -> bool:
     return table.min() >= floor and table.max() < np.inf
 
 
-def _has_labels(source: Any) -> bool:
-    return hasattr(source, "iloc") and any(type(axis).__name__ != "RangeIndex" for axis in source.axes)
-
-
-def _by_label(source: Any, states: Sequence[States]) -> Any:
-    """Put a pandas table's labelled axes in the order of the states, rather than quietly go by position."""
-    axes = source.axes
-    for axis, (labels, its) in zip(range(len(axes) - 1, -1, -1), zip(axes[::-1], states[::-1])):
-        if set(labels) == set(its) and len(labels) == len(its):
-            source = source.reindex(list(its), axis=axis)
-        elif type(labels).__name__ != "RangeIndex":
-            raise ModelError(f"the table's labels {listing(labels)} are not the states {listing(its)}")
-    return source
-
-
-def _tabulate(function: Callable[..., float], states: Sequence[States]) -> Floats:
+def _tabulate(function: Callable[..., float], axes: Sequence[Axis | None]) -> Floats:
+    states = [declared_states(axis) for axis in axes if axis and axis.strict]
     shape = tuple(map(len, states))
     if math.prod(shape) > MAX_FUNCTION_CALLS:
         raise ModelError(
@@ -115,6 +92,16 @@ def _tabulate(function: Callable[..., float], states: Sequence[States]) -> Float
     if values.ndim != 1:
         raise ModelError("the function must return one number")
     return values.reshape(shape)
+
+
+def declared_states(axis: Axis) -> States:
+    """Return the states of a variable that only a table could have declared."""
+    if axis.labels is None:
+        raise ModelError(
+            f"there is no variable {axis.name!r} yet; only a table declares one, "
+            "so call add_variable first, or give a Factor its states="
+        )
+    return axis.labels
 
 
 class Rule(NamedTuple):
@@ -140,6 +127,7 @@ class Potential(ABC):
     """What all the factors of a block compute."""
 
     conditional = False  # whether it is a distribution over its last variable
+    may_change = False  # whether it runs a user's code, whose answers must not be kept from one query to the next
 
     @abstractmethod
     def table(self, shape: Shape) -> "Table":
@@ -148,6 +136,10 @@ class Potential(ABC):
     @abstractmethod
     def log_values(self, shape: Shape, states: Ints) -> Floats:
         """Return the log weight of each factor at its row of `states[factors, arity]`."""
+
+    def matched(self, axes: Sequence[Axis]) -> "Potential":
+        """Return the potential with any labelled parameters in the order of these variables and states."""
+        return self
 
     def bind(self, layout: Shape, states: Sequence[States]) -> "Potential":
         """Check that it suits variables with these states, and flatten per-factor data laid out as `layout`."""

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..errors import RangeError, UnknownKeyError
 from ..kernels.arrays import Flags, Floats, Ints, spans
 from . import frames
-from .errors import RangeError, UnknownKeyError
 from .evidence import Evidence
 from .factor import Factor
 from .packing import Packed
@@ -191,7 +191,7 @@ class Marginals(_Result):
         title = f"Marginals ({self._status()})"
         if self.log_z is not None:
             title += f", log Z = {self.log_z:.10g}"
-        if self.exact and self.evidence and self._packed.is_normalized:
+        if self.exact and self.evidence and self._evidence.is_event and self._packed.is_normalized:
             title += f", P(evidence) = {exp_text(self.log_z)}"
         if not self.exact and self._bounds != (-math.inf, math.inf):
             title += ", with the truth between {:.10g} and {:.10g}".format(*self._bounds)

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from ..errors import EvidenceError, ImpossibleEvidenceError, OptionError, UnknownKeyError
 from ..kernels.arrays import Floats, Ints
 from . import frames
-from .datasets import Dataset, factorize
-from .errors import EvidenceError, ImpossibleEvidenceError, OptionError, UnknownKeyError
-from .evidence import Evidence, array_weights, is_missing, state_weights
+from .datasets import Dataset
+from .evidence import Evidence, array_weights, state_weights
+from .inputs import factorize, is_missing
 from .packing import Packed
 from .results import Marginals
 from .text import Grid, Tabular, label, listing, more, number

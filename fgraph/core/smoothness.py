@@ -6,14 +6,17 @@ from typing import Any, Self
 
 import numpy as np
 
+from ..errors import ModelError
 from ..kernels.arrays import Floats, Ints
 from ..kernels.message_rules import BANDED, LINEAR, QUADRATIC
-from .errors import ModelError
+from .labels import index_of
+from .locking import Fixed, locked
 from .potentials import Potential, Rule, Shape, Table, check_table_size, per_factor, read_values
+from .text import listing
 from .variables import States
 
 
-class Smoothness(Potential):
+class Smoothness(Potential, Fixed):
     """Energy = weight * min(distance^power, cap). The weight is one number, or one for each factor."""
 
     power = 1
@@ -21,14 +24,17 @@ class Smoothness(Potential):
     def __init__(self, weight: Any, cap: float = math.inf) -> None:
         if not cap > 0:
             raise ModelError(f"the cap of {type(self).__name__} must be positive, not {cap!r}")
+        if (index := index_of(weight)) is not None and index.dtype.kind not in "iuM":
+            raise ModelError(
+                f"the weights of {type(self).__name__} go by position, so their labels {listing(index, 3)} cannot be "
+                "matched; put them in the order of the factors, and pass to_numpy()"
+            )
         logs = read_values(None, None, weight)[0]
-        self.weight: Floats = np.negative(logs, out=logs)
+        self.weight: Floats = locked(np.negative(logs, out=logs))
         self.cap = float(cap)
 
     def _with(self, weight: Floats) -> Self:
-        other = object.__new__(type(self))
-        other.weight, other.cap = weight, self.cap
-        return other
+        return self._changed(weight=weight)
 
     def _logs(self, weight: Floats, distance: Ints) -> Floats:
         cost = np.minimum(abs(distance) ** self.power, self.cap)
@@ -40,7 +46,7 @@ class Smoothness(Potential):
             raise ModelError(f"{type(self).__name__} joins two variables with equally many states, not sizes {sizes}")
         if tuple(states[0]) != tuple(states[1]) and set(states[0]) == set(states[1]):
             raise ModelError(f"{type(self).__name__} compares positions, but the same states come in two orders")
-        return self._with(per_factor(self.weight, layout, ()).ravel())
+        return self._with(per_factor(np.asarray(self.weight), layout, ()).ravel())
 
     def table(self, shape: Shape) -> Table:
         check_table_size(self, shape)

@@ -41,15 +41,6 @@ def number(value: float) -> str:
     return str(round(value)) if whole else f"{value:.6g}"
 
 
-def byte_size(size: float) -> str:
-    """Return a number of bytes in binary units."""
-    for unit in ("bytes", "KiB", "MiB", "GiB", "TiB", "PiB"):
-        if size < 1000:
-            return f"{size:.3g} {unit}"
-        size /= 1024
-    return f"{size:.3g} EiB"
-
-
 def width(text: str) -> int:
     """Return the number of terminal columns that the text fills."""
     return sum(1 + (unicodedata.east_asian_width(c) in "WF") - bool(unicodedata.combining(c)) for c in text)

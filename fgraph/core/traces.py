@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..errors import OptionError, TooLargeError, UnknownKeyError
 from ..kernels.arrays import Floats
-from .errors import OptionError, TooLargeError, UnknownKeyError
 from .factor import Factor
 from .packing import Packed
 from .text import label, listing

@@ -5,16 +5,16 @@ paths spell out assignments. That one description gives its messages (forward-ba
 inference (a chain of hidden memories), and its table.
 """
 
-import copy
 from abc import abstractmethod
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from ..errors import ModelError
 from ..kernels.arrays import Floats, Ints, starts
 from ..kernels.message_rules import TRELLIS
-from .errors import ModelError
+from .locking import Fixed
 from .potentials import Pieces, Potential, Rule, Shape, Table, check_table_size
 from .variables import States
 
@@ -34,16 +34,14 @@ class Layer(NamedTuple):
     width: int  # the number of memories after it
 
 
-class Trellis(Potential):
+class Trellis(Potential, Fixed):
     """A subclass gives `moves`. Its potential is the sum over paths of the product of their weights."""
 
     one_path = True  # no assignment has two paths
     binary = True
     true_states: tuple[int, ...] = ()  # once bound to binary variables, which state of each is the true one
     temperatures: tuple[float, ...] = ()  # what its logs have been divided by, in turn
-
-    def __init__(self) -> None:
-        self.layers: list[Layer] = []
+    layers: Sequence[Layer] = ()  # once bound, one for each variable
 
     @abstractmethod
     def moves(self, axis: int, arity: int, memories: list[Any]) -> Iterable[Move]:
@@ -52,28 +50,31 @@ class Trellis(Potential):
     def bind(self, layout: Shape, states: Sequence[States]) -> Self:
         if not states or (self.binary and any(len(its) != 2 for its in states)):
             raise ModelError(f"{type(self).__name__} needs variables with two states")
-        other, memories = copy.copy(self), [0]
-        other.layers, other.temperatures = [], ()
-        other.true_states = tuple(int(not true_first(its)) for its in states) if self.binary else ()
-        for axis in range(len(states)):
-            moves: list[Move] = list(self.moves(axis, len(states), memories)) or [(memories[0], 0, 0, -np.inf)]
+        true_states = tuple(int(not true_first(its)) for its in states) if self.binary else ()
+        layers = list(self.make_layers(len(states)))
+        for axis, true_state in enumerate(true_states):
+            if not true_state:
+                layers[axis] = layers[axis]._replace(state=1 - layers[axis].state)
+        return self._changed(layers=layers, true_states=true_states, temperatures=())
+
+    def make_layers(self, arity: int) -> Iterator[Layer]:
+        """Follow the moves from the first memory, and number the memories that they reach."""
+        memories = [0]
+        for axis in range(arity):
+            moves: list[Move] = list(self.moves(axis, arity, memories)) or [(memories[0], 0, 0, -np.inf)]
             before, state, after, weights = zip(*moves)
-            state = tuple(1 - bit for bit in state) if self.binary and not other.true_states[axis] else state
-            after = after if axis < len(states) - 1 else (0,) * len(moves)
+            after = after if axis < arity - 1 else (0,) * len(moves)
             old, new = ({memory: i for i, memory in enumerate(dict.fromkeys(side))} for side in (memories, after))
             logs = np.array([weights], float) if all(np.isscalar(w) for w in weights) else _by_factor(weights)
             arrays = [np.array(column, np.int64) for column in ([*map(old.get, before)], state, [*map(new.get, after)])]
-            other.layers.append(Layer(arrays[0], arrays[1], arrays[2], logs, len(new)))
+            yield Layer(arrays[0], arrays[1], arrays[2], logs, len(new))
             memories = list(new)
-        return other
 
     def table_count(self) -> int:
         return max(len(layer.logs) for layer in self.layers)
 
     def _with_logs(self, change: Any) -> Self:
-        other = copy.copy(self)
-        other.layers = [layer._replace(logs=change(layer.logs)) for layer in self.layers]
-        return other
+        return self._changed(layers=[layer._replace(logs=change(layer.logs)) for layer in self.layers])
 
     def pick(self, factor: int) -> Self:
         return self._with_logs(lambda logs: logs if len(logs) == 1 else logs[factor : factor + 1])
@@ -82,8 +83,7 @@ class Trellis(Potential):
         if not self.one_path:
             return super().tempered(shape, temperature)
         other = self._with_logs(lambda logs: logs / temperature)
-        other.temperatures = (*self.temperatures, float(temperature))
-        return other
+        return other._changed(temperatures=(*self.temperatures, float(temperature)))
 
     def log_values(self, shape: Shape, states: Ints) -> Floats:
         forward = np.zeros((1, len(states)))  # [memories, factors]

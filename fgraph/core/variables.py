@@ -6,13 +6,13 @@ from bisect import bisect_right
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from collections.abc import Set as AbstractSet
 from itertools import product
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from ..errors import EvidenceError, FGraphError, ModelError
 from ..kernels.arrays import Ints
-from .errors import EvidenceError, FGraphError, ModelError
 from .text import label, listing
 
 Name: TypeAlias = Hashable
@@ -50,6 +50,8 @@ def state_index(name: Name, states: States, state: Any) -> int:
         # Files and command lines hold only text, so 1 and "1" find each other.
         text = str(int(state) if isinstance(state, float) and state.is_integer() else state)
         spelled = [i for i, candidate in enumerate(states) if str(candidate) == text]
+        if isinstance(state, Real):  # a column with a gap is saved as 1.0, 2.0
+            spelled = spelled or [i for i, candidate in enumerate(states) if candidate == f"{text}.0"]
         if len(spelled) == 1:
             return spelled[0]
     raise EvidenceError(f"variable {name!r} has no state {state!r}; its states are {listing(states)}")

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from ..core.constraints import Parity
-from ..core.errors import ModelError
 from ..core.factor_graph import FactorGraph
-from ..core.potentials import as_floats
+from ..core.inputs import as_floats
+from ..core.labels import Axis
+from ..errors import ModelError
 
 _PARITY_CHECKS = ((1, 2, 3, 5), (2, 3, 4, 6), (1, 3, 4, 7))
 
@@ -20,7 +21,7 @@ def hamming_code(likelihoods: Sequence[float] = (0.1, 0.4, 0.9, 0.1, 0.1, 0.1, 0
     >>> list(fg.most_probable(fg.examples.hamming_code()).values())
     [0, 1, 1, 0, 0, 0, 1]
     """
-    chances = as_floats(likelihoods)
+    chances = as_floats(likelihoods, [Axis("the bits", [f"x{bit}" for bit in range(1, 8)], strict=False)])
     if chances.shape != (7,):
         raise ModelError(f"the code needs one likelihood for each of x1 to x7, not the shape {chances.shape}")
     graph = FactorGraph()

@@ -3,7 +3,7 @@
 import math
 from numbers import Integral, Real
 
-from ..core.errors import ModelError
+from ..errors import ModelError
 from ..models.markov import MarkovNetwork
 
 CRITICAL_COUPLING = math.log(1 + math.sqrt(2)) / 2

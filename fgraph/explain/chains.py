@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import OptionError, TooLargeError
 from ..core.text import exp_text, label
+from ..errors import OptionError, TooLargeError
 from ..inference.chains.results import TrellisTrace
 from ..models.chains.emissions import CategoricalEmission
 from ..models.chains.hmm import HMM

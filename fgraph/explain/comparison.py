@@ -4,10 +4,12 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ..core.errors import ConvergenceWarning, FGraphError, ImpossibleEvidenceError, OptionError
+import numpy as np
+
 from ..core.model import pack
 from ..core.results import Marginals
 from ..core.text import Grid, Tabular, label, listing
+from ..errors import ConvergenceWarning, FGraphError, ImpossibleEvidenceError, OptionError
 from ..inference.approximate.gibbs import gibbs
 from ..inference.approximate.importance import annealed_importance_sampling, likelihood_weighting
 from ..inference.approximate.loopy import loopy_bp
@@ -18,6 +20,7 @@ from ..inference.automatic import infer
 from ..inference.exact.brute_force import brute_force
 from ..inference.exact.sum_product import sum_product
 from ..inference.exact.variable_elimination import variable_elimination
+from ..kernels.arrays import Floats
 from ..kernels.timing import clock
 from .plots import plot_scores
 
@@ -162,11 +165,22 @@ def _score(name: str, function: Callable[..., Any], model: Any, evidence: Any, e
     seconds = clock() - began
     if not isinstance(result, Marginals) or len(result) != len(exact):
         raise OptionError(f"{name} must return the Marginals of all variables to be compared")
-    errors = abs(result._probabilities - exact._probabilities)
+    errors = abs(_in_order_of(exact, result, name) - exact._probabilities)
     observed = int((exact._packed.normalized(1.0 * (exact._evidence.weights > 0)) == 1).sum())
     mean = float(errors.sum()) / 2 / max(len(exact) - observed, 1)
     log_z_error = None if result.log_z is None else result.log_z - exact.log_z
     return Score(name, seconds, result, float(errors.max(initial=0)), mean, log_z_error)
+
+
+def _in_order_of(exact: Marginals, result: Marginals, method: str) -> Floats:
+    """Return a result's probabilities as the exact answer lays them out. It may come from another model."""
+    if result._packed is exact._packed:
+        return result._probabilities
+    try:
+        tables = [result[name]._as_table(factor._states).values for name, factor in exact.items()]
+    except FGraphError as error:
+        raise OptionError(f"{method} must return the Marginals of this model's variables: {error}") from None
+    return np.concatenate([np.empty(0), *tables], None)
 
 
 def _remark(result: Any) -> str:

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import EvidenceError, OptionError
 from ..core.evidence import Evidence, read_evidence
 from ..core.factor import Factor
 from ..core.packing import Packed
 from ..core.results import Assignment, Marginals
 from ..core.text import exp_text, label, listing
 from ..core.traces import FactorNode, JunctionTreeTrace, MessageTrace
+from ..errors import EvidenceError, OptionError
 from .parts import Bar, Key, Note
 from .scene import CliqueKey, FactorKey, Pair, SceneOptions, SeparatorKey
 

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Circle, FancyBboxPatch, Patch, Polygon, Rectangle
 
-from ..core.errors import OptionError
+from ..errors import OptionError
 from .fonts import literal_style
 from .marks import COLORS, STROKE, Box, Head, Line, Text, scene_marks
 from .parts import Scene

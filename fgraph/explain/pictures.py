@@ -5,9 +5,9 @@ import math
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Unpack
 
-from ..core.errors import OptionError, TooLargeError
 from ..core.packing import Packed
 from ..core.text import MAX_ROWS
+from ..errors import OptionError, TooLargeError
 from ..inference.exact.junction_tree import JunctionTree
 from .dot import scene_dot
 from .layout import UNPLACED

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..core.errors import OptionError, TooLargeError
 from ..core.results import Assignment, Marginals
 from ..core.text import label
+from ..errors import OptionError, TooLargeError
 from .marks import COLORS
 from .overlays import check_result, evidence_text
 from .parts import Bar, text_width

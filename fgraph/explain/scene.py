@@ -10,11 +10,11 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any, TypedDict, Unpack
 
-from ..core.errors import ModelError
 from ..core.model import Model, pack
 from ..core.packing import Packed
 from ..core.text import label
 from ..core.variables import Name
+from ..errors import ModelError
 from ..models.bayesian import BayesianNetwork
 from .layout import arrange, check_size
 from .parts import Bar, Edge, Key, Node, Note, Scene

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from ..core.errors import TooLargeError
+from ..errors import TooLargeError
 from .latex import document, escape, font_lines
 from .marks import COLORS, STROKE, Box, Mark, Text, caption_marks, label_marks, node_colors, node_marks
 from .parts import LEADING, Edge, Node, Point, Scene, font_size

@@ -7,13 +7,13 @@ from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
-from ..core.errors import ModelError, OptionError, TooLargeError
 from ..core.evidence import Evidence
 from ..core.model import Model, pack, refuse_foreign
 from ..core.packing import Packed
 from ..core.results import Assignment, Marginals
 from ..core.text import listing
 from ..core.traces import JunctionTreeTrace, MessageTrace, Trace
+from ..errors import ModelError, OptionError, TooLargeError
 from ..inference.exact.junction_tree import JunctionTree
 from ..models.bayesian import BayesianNetwork
 from ..models.markov import MarkovNetwork

@@ -2,8 +2,8 @@
 
 from typing import Any, Unpack
 
-from ..core.errors import OptionError
 from ..core.results import Marginals
+from ..errors import OptionError
 from .exact.marginals import asked_for, exact_marginals, plans_for
 from .exact.planning import Plan, PlanOptions
 from .observing import observe

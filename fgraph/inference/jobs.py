@@ -7,7 +7,7 @@ from functools import cached_property, partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from ..core.errors import OptionError
+from ..errors import OptionError
 from ..kernels.threads import parallel_map, thread_count
 from .options import check_counts
 

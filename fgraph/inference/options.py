@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..core.errors import OptionError
+from ..errors import OptionError
 
 if TYPE_CHECKING:
     from numpy.random import Generator

@@ -4,6 +4,8 @@ import sys
 import time
 from typing import Any, Self
 
+from ..kernels.threads import stop_if_abandoned
+
 _DELAY = 1.5
 
 
@@ -16,6 +18,7 @@ class Progress:
         self._bar: Any = None
 
     def advance(self, amount: float) -> None:
+        stop_if_abandoned()
         self._done = min(self._done + amount, self._total)
         if self._bar is not None:
             self._bar.update(self._done - self._bar.n)

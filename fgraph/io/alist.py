@@ -7,10 +7,10 @@ and each check's bits. The lists count from 1, and may be padded with zeros.
 import numpy as np
 
 from ..core.constraints import Parity
-from ..core.errors import FormatError
 from ..core.factor_graph import FactorGraph
 from ..core.model import Model
 from ..core.potentials import Block, Table
+from ..errors import FormatError
 from .source import Source
 from .spelling import factor_title
 from .words import Words

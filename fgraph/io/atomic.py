@@ -1,5 +1,6 @@
 """Writing a file so that it is either whole or as it was before."""
 
+import errno
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -20,6 +21,9 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             yield file
         return
     target = os.path.realpath(path) if os.path.islink(path) else path  # write through a link, not over it
+    # Renaming needs only the folder's permission, so it would replace a file that is protected against writing.
+    if os.path.exists(target) and not (os.access(target, os.W_OK) and os.stat(target).st_mode & 0o222):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), os.fspath(path))
     draft = os.path.join(os.path.dirname(target), f".fgraph-{os.urandom(8).hex()}.tmp")
     try:
         with open(draft, "xb") as file:

@@ -11,8 +11,8 @@ import warnings
 from bisect import bisect
 from itertools import product
 
-from ..core.errors import ModelError
 from ..core.text import listing
+from ..errors import ModelError
 from ..models.bayesian import BayesianNetwork
 from .cpds import first_parent_fastest
 from .draft import Arrange, Draft, Node

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import ModelError
 from ..core.noisy_max import NoisyMax
+from ..errors import ModelError
 from ..kernels.arrays import Floats
 from .draft import Draft
 from .rows import Rows

@@ -6,7 +6,7 @@ from collections import Counter
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from ..core.errors import FormatError
+from ..errors import FormatError
 from .source import open_source
 
 if TYPE_CHECKING:

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ..core.errors import FormatError, ModelError
-from ..core.potentials import Potential, Shape, Table
+from ..core.potentials import RESIDUE, Potential, Shape, Table
 from ..core.text import listing
+from ..errors import FormatError, ModelError
 from ..kernels.arrays import Floats
 from ..models.bayesian import BayesianNetwork
 from .cpds import Takes, a_cycle, add_cpds, first_parent_fastest, rescale_rows
@@ -178,7 +178,7 @@ class Draft:
             values = as_numbers(self._words)
         except ValueError:
             raise self._bad_word(*first_non_number(self._words)) from None
-        if (at := first_non_weight(values)) is not None:
+        if (at := first_non_weight(values, RESIDUE)) is not None:
             raise self._bad_word(at, f"a probability must be finite and not negative, not {self._words[at]:.40}")
         widths = np.array([cpd.shape[-1] for cpd in self._cpds], np.int64)
         counts = [(cpd.stop - cpd.start) // cpd.shape[-1] for cpd in self._cpds]

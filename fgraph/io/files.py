@@ -1,14 +1,12 @@
 """Choose a reader or a writer by the file's suffix. Each format's module is imported when it is first used."""
 
-import gc
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from ..core.errors import FormatError, OptionError
 from ..core.model import Model
+from ..core.text import listing
+from ..errors import FormatError, OptionError
 from ..models.bayesian import BayesianNetwork
 from .source import Path, open_source, save_text
 
@@ -35,6 +33,7 @@ FORMATS = {
     "fg": Format("libdai", "write_libdai", (".fg",), Model),
     "alist": Format("alist", "write_alist", (".alist",), Model),
 }
+TABLE_ORDERS = {"standard": (), "agrum": ("hugin", "xdsl", "uai"), "pgmpy": ("uai",)}
 _BY_SUFFIX = {suffix: its for its in FORMATS.values() for suffix in its.suffixes}
 
 
@@ -42,8 +41,8 @@ def read(path: Path, *, format: str | None = None, encoding: str | None = None, 
     """Read a model from a .fgraph, .bif, .xml (XMLBIF), .net, .xdsl, .uai, .fg or .alist file.
 
     The suffix gives the `format`, and .gz may follow it. The text's `encoding` is found if it is not given.
-    A fault raises `FormatError`. aGrUM lays out XDSL, UAI and old NET tables in an order of its own. Its files are
-    recognised, with a warning, unless `table_order` is "standard" or "agrum".
+    A fault raises `FormatError`. pyAgrum and pgmpy lay out the tables of some formats in orders of their own. Where a
+    file does not settle it, `table_order` must: "standard", "agrum" or "pgmpy".
 
     >>> file = folder / "pair.uai"
     >>> _ = file.write_text("MARKOV  2  2 2  1  2 0 1  4 1 2 3 4")
@@ -51,29 +50,17 @@ def read(path: Path, *, format: str | None = None, encoding: str | None = None, 
     10.0
     """
     chosen = _format(path, format)
-    if table_order not in (None, "standard", "agrum"):
-        raise OptionError(f"table_order must be 'standard' or 'agrum', not {table_order!r}")
-    has_two_orders = chosen.module in ("hugin", "xdsl", "uai")
-    if table_order == "agrum" and not has_two_orders:
-        raise OptionError("table_order='agrum' is only for NET, XDSL and UAI files")
+    if table_order not in (None, *TABLE_ORDERS):
+        raise OptionError(f"table_order must be one of {listing(TABLE_ORDERS)}, not {table_order!r}")
+    has_two_orders = chosen.module in TABLE_ORDERS["agrum"]
+    if table_order in ("agrum", "pgmpy") and chosen.module not in TABLE_ORDERS[table_order]:
+        formats = "NET, XDSL and UAI" if table_order == "agrum" else "UAI"
+        raise OptionError(f"table_order={table_order!r} is only for {formats} files")
     reader = _function(chosen, f"read_{chosen.module}")
-    with _no_garbage_collection():
-        if chosen is NATIVE:
-            return reader(path)
-        source = open_source(path, encoding, is_xml=chosen.module in ("xmlbif", "xdsl"))
-        return reader(source, table_order) if has_two_orders else reader(source)
-
-
-@contextmanager
-def _no_garbage_collection() -> Iterator[None]:
-    """A reader keeps what it makes. Searching that for garbage again and again would nearly double its time."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
+    if chosen is NATIVE:
+        return reader(path)
+    source = open_source(path, encoding, is_xml=chosen.module in ("xmlbif", "xdsl"))
+    return reader(source, table_order) if has_two_orders else reader(source)
 
 
 def write(model: Any, path: Path, *, format: str | None = None, rename: bool = False) -> None:
@@ -98,7 +85,7 @@ def write(model: Any, path: Path, *, format: str | None = None, rename: bool = F
 
     try:
         try:
-            text = writer(model)
+            text = writer(model, rename) if chosen.module == "xdsl" else writer(model)
         except NameFault:
             if not rename:
                 raise

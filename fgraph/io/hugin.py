@@ -49,7 +49,11 @@ def read_hugin(source: Source, table_order: str | None) -> BayesianNetwork:
     draft = Draft(source, "weights" if by_hugin else "counts")
     y_down = any(name.startswith("UnBBayes") for name in about)
     by_agrum = "aGrUM" in about.get("software", ("",))[0]
-    in_agrum_order = source.is_in_agrum_order(table_order, by_agrum and bool(_AGRUM_ORDER.search(original)))
+    in_agrum_order = table_order == "agrum"
+    if table_order is None and by_agrum and _AGRUM_ORDER.search(original):
+        in_agrum_order = True
+        message = f"{source.path} is read in aGrUM's order, first parent fastest, as its comments label the rows"
+        warnings.warn(message, stacklevel=3)
     for opening, attributes in blocks:
         if opening["family"] is None and (words := opening["words"].split()) != ["net"]:
             _declare(draft, words, attributes, opening.start("words"))

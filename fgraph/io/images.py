@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.errors import FormatError
+from ..errors import FormatError
 from .atomic import replacing
 
 FilePath = str | os.PathLike[str]

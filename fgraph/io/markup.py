@@ -6,7 +6,7 @@ from itertools import count
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
 from xml.parsers import expat
 
-from ..core.errors import FormatError
+from ..errors import FormatError
 from .source import MAX_DEPTH, Source
 
 MAX_TAGS = 2**24

@@ -29,11 +29,13 @@ def first_non_number(words: list[str]) -> tuple[int, str]:
     raise AssertionError("they are all numbers")
 
 
-def first_non_weight(values: Floats) -> int | None:
-    """Return the index of the first number that is negative, infinite or NaN."""
+def first_non_weight(values: Floats, residue: float = 0.0) -> int | None:
+    """Return the index of the first number that is negative, infinite or NaN. Those within a `residue` become 0."""
     if not len(values) or (values.min() >= 0 and values.max() < np.inf):
         return None
-    return int(np.argmin((values >= 0) & (values < np.inf)))
+    values[(values < 0) & (values >= -residue)] = 0.0
+    wrong = ~((values >= 0) & (values < np.inf))
+    return int(wrong.argmax()) if wrong.any() else None
 
 
 def as_text(table: Floats) -> str:

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import ModelError
 from ..core.text import listing
+from ..errors import ModelError
 from ..kernels.arrays import Floats
 from .draft import Draft, Node, row_states
 

@@ -2,14 +2,17 @@
 
 import gzip
 import io
+import math
 import os
 import warnings
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from ..core.errors import FormatError, OptionError
+from ..errors import FormatError, OptionError
 from .atomic import replacing
 
 Path = str | os.PathLike[str]
@@ -20,9 +23,8 @@ MAX_ENTRIES = 2**27
 MAX_AXES = 64  # NumPy's limit
 MAX_DEPTH = 100
 
-# A few names are too little to tell one code page from another, so text that names none has a short list.
-_UNICODE = "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"
-_UNDECLARED = "ascii", *_UNICODE, "cp1252", "gb18030"
+_WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_TOO_SHORT = 64  # bytes, in which nothing tells one code page from another
 
 
 class Source(NamedTuple):
@@ -36,20 +38,25 @@ class Source(NamedTuple):
     def error_on_line(self, line: int, cause: object) -> FormatError:
         return FormatError(f"{self.path}, line {line}: {cause}")
 
+    def order_needed(self, cause: str, **choices: str) -> FormatError:
+        """Return the error for a file that does not say how its tables are laid out."""
+        options = "; ".join(f"table_order={name!r} (--table-order {name}) {when}" for name, when in choices.items())
+        return FormatError(f"{self.path}: {cause}. Pass {options}")
+
     def is_in_agrum_order(self, table_order: str | None, is_by_agrum: bool) -> bool:
-        """Return whether tables run fastest in the first parent. Warn if that rests on who wrote the file."""
+        """Return whether tables run fastest in the first parent."""
         if table_order is None and is_by_agrum:
-            warnings.warn(
-                f"{self.path} was written by aGrUM, whose tables run fastest in the first parent, against the "
-                "format's rule; it is read in aGrUM's order. If aGrUM only loaded it from this format and saved "
-                "it again, pass table_order='standard' (convert --table-order standard)",
-                stacklevel=4,
+            raise self.order_needed(
+                "it was written by aGrUM, which reads and writes this format with the parents in the opposite order, "
+                "so the file cannot tell which order is meant",
+                agrum="if the network was built or learned in pyAgrum, or came to it in another format",
+                standard="if pyAgrum only loaded it from this format and saved it again",
             )
-        return is_by_agrum if table_order is None else table_order == "agrum"
+        return table_order == "agrum"
 
 
 def open_source(path: Path, encoding: str | None = None, is_xml: bool = False) -> Source:
-    """Read a text file, which is unzipped if its name ends in .gz. Without an `encoding`, chardet finds it."""
+    """Read a text file, which is unzipped if its name ends in .gz. Without an `encoding`, that is found."""
     path = os.fspath(path)
     data = _read_bytes(path)
     encoding = encoding or _encoding(path, data, is_xml)
@@ -78,26 +85,27 @@ def _read_bytes(path: str) -> bytes:
 
 
 def _encoding(path: str, data: bytes, is_xml: bool) -> str:
-    import chardet
+    """Choose among the encodings that the bytes are valid in. Text that is valid UTF-8 is that."""
+    from charset_normalizer import from_bytes
+    from charset_normalizer.utils import any_specified_encoding
 
-    found = chardet.detect(
-        data,
-        encoding_era=chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_ISO,
-        max_bytes=len(data) + 1,
-        include_encodings=None if is_xml else _UNDECLARED,
-        prefer_superset=is_xml,  # GeNIe declares ISO-8859-1, and writes Windows-1252
-        compat_names=False,
-        no_match_encoding=None,
-    )
-    if (encoding := found["encoding"]) is None:
+    declared = any_specified_encoding(data) if is_xml else None
+    if declared in (None, "ascii", "utf_8"):
+        pages = ["cp1252"] if len(data) < _TOO_SHORT else ["cp1252", "gb18030"]
+    else:
+        pages = ["cp1252" if declared == "latin_1" else declared]  # GeNIe declares ISO-8859-1, and writes that
+    allowed = _WIDE if b"\0" in data else ["utf_8", *pages]
+    found = from_bytes(data, cp_isolation=allowed, threshold=math.inf, preemptive_behaviour=False)
+    if not found:
         raise FormatError(f"{path}: it is not text in a known encoding; give its encoding, or save it as UTF-8")
-    if found["confidence"] < 0.9 and not encoding.startswith("utf"):
+    best = min(found, key=lambda match: "utf_8" not in match.could_be_from_charset)
+    if not (best.encoding.startswith("utf") or declared not in (None, "ascii", "utf_8")):
         warnings.warn(
-            f"{path} is not UTF-8, and its encoding is guessed to be {encoding}; if names come out wrong, "
+            f"{path} is not UTF-8, and its encoding is guessed to be {best.encoding}; if names come out wrong, "
             "pass encoding= (--encoding)",
             stacklevel=4,
         )
-    return encoding
+    return best.encoding
 
 
 def save_text(text: str, path: Path) -> None:
@@ -105,8 +113,19 @@ def save_text(text: str, path: Path) -> None:
     data, (limit, too_large) = text.encode(), _limit(os.fspath(path))
     if len(data) > limit:  # it could not be read back
         raise too_large
+    with writing(path) as file:
+        file.write(data)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[Any]:
+    """Open a file as `replacing` does, and zip what goes into it if its name ends in .gz."""
     with replacing(path) as file:
-        file.write(gzip.compress(data, 6, mtime=0) if _is_zipped(os.fspath(path)) else data)
+        if not _is_zipped(os.fspath(path)):
+            yield file
+            return
+        with gzip.GzipFile("", "wb", 6, file, mtime=0) as zipped:
+            yield zipped
 
 
 def _is_zipped(path: str) -> bool:

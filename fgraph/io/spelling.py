@@ -3,18 +3,18 @@
 import math
 import re
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.errors import FormatError, TooLargeError
 from ..core.model import Model
 from ..core.packing import Packed
 from ..core.potentials import Block, Table
 from ..core.text import label, listing
 from ..core.variables import Variables
+from ..errors import FormatError, TooLargeError
 from ..kernels.arrays import Floats
 from ..models.bayesian import BayesianNetwork
 from .source import MAX_AXES, MAX_ENTRIES
@@ -22,6 +22,7 @@ from .source import MAX_AXES, MAX_ENTRIES
 # No format holds control characters, and UTF-8 does not hold lone surrogates.
 UNPRINTABLE = "\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff"
 IDENTIFIER = r"[^\W\d]\w*"
+LETTER_FIRST = r"[^\W\d_]\w*"
 
 
 def factor_title(packed: Packed, block: Block, row: int = 0) -> str:
@@ -149,23 +150,31 @@ def _position(model: Model, name: Any) -> tuple[float, float] | None:
 
 def renamed(network: BayesianNetwork, path: str) -> BayesianNetwork:
     """Return a copy in which every name is an identifier, which all formats hold. Warn of what changed."""
-    other, changes = network.copy(), list[str]()
-    other._variables, other._packed, other.positions = Variables(), None, {}
-    for old, new in zip(network.variables, _identifiers(network.variables, "x", changes)):
-        other.add_variable(new, _identifiers(network.states(old), "s", changes))
-        other.positions |= {new: network.positions[old]} if old in network.positions else {}
+    changes: list[str] = []
+    pairs = zip(network.variables, identifiers(network.variables, "x", changes))
+    other = with_names(network, {old: [new, *identifiers(network.states(old), "s", changes)] for old, new in pairs})
     warnings.warn(f"{path}: renamed {listing(dict.fromkeys(changes), 20, str)}", stacklevel=3)
     return other
 
 
-def _identifiers(names: Sequence[Any], prefix: str, changes: list[str]) -> list[str]:
-    fit = {name for name in names if isinstance(name, str) and re.fullmatch(IDENTIFIER, name)}
+def with_names(network: BayesianNetwork, names: Mapping[Any, Sequence[Any]]) -> BayesianNetwork:
+    """Return a copy with other names. Each variable maps to its own, followed by those of its states."""
+    other = network.copy()
+    other._variables, other._packed, other.positions = Variables(), None, {}
+    for old, (new, *states) in names.items():
+        other.add_variable(new, states)
+        other.positions |= {new: network.positions[old]} if old in network.positions else {}
+    return other
+
+
+def identifiers(names: Sequence[Any], prefix: str, changes: list[str]) -> list[str]:
+    fit = {name for name in names if isinstance(name, str) and re.fullmatch(LETTER_FIRST, name)}
     taken, result = set(fit), list[str]()
     for name in names:
         new = name
         if name not in fit:
             stem = re.sub(r"\W+", "_", label(name).replace("<", "lt_").replace(">", "gt_")).strip("_")
-            new = stem = stem if re.fullmatch(IDENTIFIER, stem) else prefix + stem
+            new = stem = stem if re.fullmatch(LETTER_FIRST, stem) else prefix + stem
             while new in taken:
                 new, stem = f"{stem}_{len(result)}", f"{stem}_"
             changes.append(f"{name!r} to {new}")

@@ -11,9 +11,9 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from ..core.errors import ModelError, OptionError
 from ..core.model import Model
-from ..core.potentials import Shape, Table
+from ..core.potentials import RESIDUE, Shape, Table
+from ..errors import FormatError, OptionError
 from ..kernels.arrays import Floats
 from ..models.bayesian import BayesianNetwork
 from ..models.markov import MarkovNetwork
@@ -25,6 +25,8 @@ from .words import Words
 
 # aGrUM's layout to the very space, with a variable's name after each scope.
 _BY_AGRUM = re.compile(r"BAYES\n\d++\n(?:\d++ )++\n\d++\n(?:(?:\d++ )++  # .*+\n)++\n\n\d++\n  \d")
+# pgmpy leaves one blank line, and ends the last line with nothing.
+_BY_PGMPY = re.compile(r"BAYES\n(?:[\d ]++\n)++(?:\n\d++\n[^\n]++)++")
 _MARKOV_BY_AGRUM = re.compile(r"MARKOV\n\d+ # nbr Nodes\n")
 
 
@@ -39,26 +41,75 @@ def read_uai(source: Source, table_order: str | None) -> BayesianNetwork | Marko
         raise words.error(f"the variables have {sum(cards):,} states in all, and the limit is {MAX_ENTRIES:,}")
     scopes = _scopes(words, len(cards))
     shapes = [tuple([cards[v] for v in scope]) for scope in scopes]
-    values = _tables(words, scopes, [*map(math.prod, shapes)])
-    if kind.upper() == "BAYES":
-        try:
-            _check_bayesian(len(cards), scopes, shapes, values)
-        except ModelError as error:
-            # Competition files often fold evidence into their tables. The format defines the product either way.
-            message = f"{source.path} says BAYES, but is read as a Markov network with its tables as they are"
-            warnings.warn(f"{message}: {error}", stacklevel=3)
-        else:
-            order_matters = max(map(len, scopes), default=0) > 2
-            reordered = order_matters and source.is_in_agrum_order(table_order, bool(_BY_AGRUM.match(source.text)))
-            return _bayesian_network(cards, scopes, shapes, values, reordered)
-    elif _MARKOV_BY_AGRUM.match(source.text) and max(map(len, scopes), default=0) > 1:
-        message = f"{source.path} was written by aGrUM, which lists a scope in another order than its table's"
-        warnings.warn(f"{message}; it is read as it stands, and may not be the model that was saved", stacklevel=3)
-    if table_order == "agrum":
-        raise OptionError(f"{source.path}: table_order='agrum' is only for Bayesian networks")
-    network = MarkovNetwork()
-    fill(network, dict(enumerate(cards)), scopes, shapes, values)
+    is_bayes = kind.upper() == "BAYES"
+    values = _tables(words, scopes, [*map(math.prod, shapes)], RESIDUE if is_bayes else 0.0)
+    if is_bayes and (network := _as_bayesian(source, table_order, cards, scopes, shapes, values)):
+        return network
+    if table_order not in (None, "standard"):
+        raise OptionError(f"{source.path}: table_order={table_order!r} is only for Bayesian networks")
+    if (
+        table_order is None
+        and _MARKOV_BY_AGRUM.match(source.text)
+        and not all(map(_is_symmetric, _split(values, shapes)))
+    ):
+        raise source.order_needed(
+            "it was written by aGrUM, which lists a scope in another order than its table's, and does not record "
+            "that one; convert the model with fg.from_pyagrum instead",
+            standard="to read the tables as they stand",
+        )
+    markov = MarkovNetwork()
+    fill(markov, dict(enumerate(cards)), scopes, shapes, values)
+    return markov
+
+
+def _as_bayesian(
+    source: Source,
+    table_order: str | None,
+    cards: list[int],
+    scopes: list[list[int]],
+    shapes: list[Shape],
+    values: Floats,
+) -> BayesianNetwork | None:
+    """Return the network, or None if the tables are not its CPDs."""
+    fault = _fault(len(cards), scopes, shapes, values)
+    if table_order == "pgmpy" or (table_order is None and (fault or _BY_PGMPY.fullmatch(source.text))):
+        pairs = zip(_split(values, shapes), shapes)
+        turned = np.concatenate([np.empty(0), *(table.reshape(shape[::-1]).T for table, shape in pairs)], None)
+        fault_if_turned = _fault(len(cards), scopes, shapes, turned)
+        if table_order == "pgmpy":
+            if fault_if_turned:
+                raise FormatError(f"{source.path}: in pgmpy's order, {fault_if_turned}")
+            values, fault = turned, None
+        elif not fault_if_turned and not np.array_equal(turned, values):
+            raise source.order_needed(
+                "its tables are conditional distributions if the child runs slowest, as pgmpy writes them, "
+                "though the format says fastest",
+                pgmpy="if pgmpy wrote it",
+                standard="to read the tables as they stand",
+            )
+    if fault:
+        # Competition files often fold evidence into their tables. The format defines the product either way.
+        message = f"{source.path} says BAYES, but is read as a Markov network with its tables as they are"
+        warnings.warn(f"{message}: {fault}", stacklevel=4)
+        return None
+    tables = _split(values, shapes)
+    if max(map(len, scopes), default=0) > 2 and source.is_in_agrum_order(
+        table_order, bool(_BY_AGRUM.match(source.text))
+    ):
+        tables = [*map(first_parent_fastest, tables, shapes)]
+    network = BayesianNetwork()
+    fill(network, dict(enumerate(cards)), [], [], values)
+    add_cpds(network, scopes, shapes, [Table(table.reshape(1, -1), False) for table in tables])
     return network
+
+
+def _split(values: Floats, shapes: list[Shape]) -> list[Floats]:
+    ends = accumulate(map(math.prod, shapes), initial=0)
+    return [values[start:stop].reshape(shape) for (start, stop), shape in zip(pairwise(ends), shapes)]
+
+
+def _is_symmetric(table: Floats) -> bool:
+    return all(np.array_equal(table, table.swapaxes(0, axis)) for axis in range(1, table.ndim))
 
 
 def _scopes(words: Words, variables: int) -> list[list[int]]:
@@ -80,7 +131,7 @@ def _scopes(words: Words, variables: int) -> list[list[int]]:
     return scopes
 
 
-def _tables(words: Words, scopes: list[list[int]], sizes: list[int]) -> Floats:
+def _tables(words: Words, scopes: list[list[int]], sizes: list[int], residue: float) -> Floats:
     """Return the entries of all the tables, end to end."""
     first, heads = words.at, []
     for f, size in enumerate(sizes):
@@ -93,33 +144,20 @@ def _tables(words: Words, scopes: list[list[int]], sizes: list[int]) -> Floats:
             words.take(size, f"table {f}")
     words.finish("the last table")
     words.at = first
-    return np.delete(words.weights(words.left, "the tables"), heads)
+    return np.delete(words.weights(words.left, "the tables", residue), heads)
 
 
-def _check_bayesian(count: int, scopes: list[list[int]], shapes: list[Shape], values: Floats) -> None:
-    """Raise unless the tables are the CPDs of a network. If they are, rounded rows are rescaled in place."""
+def _fault(count: int, scopes: list[list[int]], shapes: list[Shape], values: Floats) -> str | None:
+    """Return why the tables are not the CPDs of a network. If they are, rounded rows are rescaled in place."""
     parents = {scope[-1]: scope[:-1] for scope in scopes if scope}
     if not len(parents) == len(scopes) == count:
-        raise ModelError("each variable should be the last in one scope")
+        return "each variable should be the last in one scope"
     if a_cycle([parents[v] for v in range(count)]):
-        raise ModelError("the arcs make a cycle")
+        return "the arcs make a cycle"
     sizes, widths = np.array([*map(math.prod, shapes)], int), np.array([shape[-1] for shape in shapes], int)
     if fault := rescale_rows(values, widths.repeat(sizes // widths)):
-        table = np.searchsorted(sizes.cumsum(), fault[0], "right")
-        raise ModelError(f"a row of table {table} sums to {fault[1]:.6g}")
-
-
-def _bayesian_network(
-    cards: list[int], scopes: list[list[int]], shapes: list[Shape], values: Floats, in_agrum_order: bool
-) -> BayesianNetwork:
-    ends = accumulate(map(math.prod, shapes), initial=0)
-    tables = [values[None, start:stop] for start, stop in pairwise(ends)]
-    if in_agrum_order:
-        tables = [table.reshape(1, -1) for table in map(first_parent_fastest, tables, shapes)]
-    network = BayesianNetwork()
-    fill(network, dict(enumerate(cards)), [], [], values)
-    add_cpds(network, scopes, shapes, [Table(table, False) for table in tables])
-    return network
+        return f"a row of table {np.searchsorted(sizes.cumsum(), fault[0], 'right')} sums to {fault[1]:.6g}"
+    return None
 
 
 def write_uai(model: Model) -> str:

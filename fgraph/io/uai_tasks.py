@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.errors import EvidenceError, FormatError
+from ..core.inputs import is_missing
 from ..core.model import pack
 from ..core.results import Assignment, Marginals
 from ..core.variables import state_index
+from ..errors import EvidenceError, FormatError
 from ..kernels.arrays import Floats
 from .source import Path, open_source, save_text
 from .words import Words
@@ -30,11 +31,19 @@ def read_evidence(path: Path, *, encoding: str | None = None) -> dict[int, int]:
     words = Words(open_source(path, encoding))
     if words.words in ([], ["0", "0"]):
         return {}
+    first, *samples = [line.split() for line in words.source.text.splitlines() if line.strip()]
+    # A sample has an odd number of words, while a pair on a line of its own has two.
+    if first == [str(len(samples))] and len(samples) > 1 and all(_is_sample(sample) for sample in samples):
+        raise words.error(f"it has {len(samples)} samples, but a file may hold only one; split it")
     if words.left % 2 == 0 and words.words[0] == "1":  # the 2010 layout, whose number of words is even
         words.take(1, "the sample count")
     evidence = _pairs(words, words.integer("the number of observed variables"), "observed")
     words.finish("the observations; a file may hold only one sample")
     return evidence
+
+
+def _is_sample(words: list[str]) -> bool:
+    return len(words) % 2 == 1 and words[0] == str(len(words) // 2)
 
 
 def _pairs(words: Words, count: int, verb: str) -> dict[int, int]:
@@ -55,12 +64,14 @@ def write_evidence(evidence: Mapping[Any, Any], path: Path, model: Any = None) -
     """
     pairs = []
     for name, state in evidence.items():
+        if is_missing(state):
+            continue
         if model is not None:
             variables = pack(model).variables
             number = variables.number(name)
             name, state = number, state_index(name, variables.states(number), state)
         pairs += [_number(name), _number(state)]
-    save_text(_line([len(evidence), *pairs]), path)
+    save_text(_line([len(pairs) // 2, *pairs]), path)
 
 
 def read_query(path: Path, *, encoding: str | None = None) -> list[int]:

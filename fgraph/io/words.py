@@ -3,7 +3,7 @@
 import re
 from itertools import islice
 
-from ..core.errors import FormatError
+from ..errors import FormatError
 from ..kernels.arrays import Floats
 from .numerals import as_numbers, first_non_number, first_non_weight
 from .source import MAX_ENTRIES, Source
@@ -61,9 +61,9 @@ class Words:
             index, cause = first_non_number(words)
             raise self.error(cause, self.at - count + index) from None
 
-    def weights(self, count: int, what: str) -> Floats:
+    def weights(self, count: int, what: str, residue: float = 0.0) -> Floats:
         values = self.numbers(count, what)
-        if (index := first_non_weight(values)) is not None:
+        if (index := first_non_weight(values, residue)) is not None:
             word = self.at - count + index
             raise self.error(f"weights must be finite and not negative, not {self.words[word]:.40}", word)
         return values

@@ -6,6 +6,7 @@ for each in that order: the effect of that cause alone, without the leak. The le
 """
 
 from itertools import accumulate, pairwise
+from typing import Any
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -18,11 +19,13 @@ from .draft import Draft, Node, coordinates
 from .markup import Document, text_of
 from .numerals import as_line
 from .source import Source
-from .spelling import Naming, Spelled, weights
+from .spelling import LETTER_FIRST, Naming, Spelled, identifiers, weights, with_names
 
 _KINDS = {"mau": "utility", "equation": "continuous (equation)"}
 _GATES = ("noisyadder", "demorgan", "cast")
 _NAMING = Naming(r"\w+", "a name in XDSL has only letters, digits and underscores")
+_IDS = Naming(LETTER_FIRST, "an id in XDSL is a letter, followed by letters, digits and underscores")
+_OWN_NAMES = "fgraph_names"
 _HALF_BOX = 40, 20
 
 
@@ -55,7 +58,18 @@ def read_xdsl(source: Source, table_order: str | None) -> BayesianNetwork:
             _add_noisy_max(document, draft, family, element)
     if genie is not None:
         _place(draft, genie)
-    return draft.finish(nodes)
+    network = draft.finish(nodes)
+    own = {node.get("id"): node.findtext(f"property[@id='{_OWN_NAMES}']", "").split() for node in nodes}
+    return _with_own_names(network, own) if app == "fgraph" and any(own.values()) else network
+
+
+def _with_own_names(network: BayesianNetwork, own: dict[Any, list[str]]) -> BayesianNetwork:
+    """Give back the names that the writer had to change, where they still fit."""
+    named = {}
+    for name in network.variables:
+        now = [name, *network.states(name)]
+        named[name] = own[name] if len(own[name]) == len(now) == len(set(own[name][1:])) + 1 else now
+    return with_names(network, named) if len({its[0] for its in named.values()}) == len(named) else network
 
 
 def _family(document: Document, draft: Draft, element: Element) -> list[Node]:
@@ -117,9 +131,17 @@ def _place(draft: Draft, genie: Element) -> None:
         offset = right
 
 
-def write_xdsl(network: BayesianNetwork) -> str:
-    """Return the nodes with parents first, as GeNIe needs. The picture lists them in declared order."""
-    spelled = Spelled(network, _NAMING, _NAMING)
+def write_xdsl(network: BayesianNetwork, rename: bool = False) -> str:
+    """Return the nodes with parents first, as GeNIe needs. The picture lists them in declared order.
+
+    An id must start with a letter. Unless they are to be renamed for good, a node whose names needed one keeps
+    them in a property, from which they are read back.
+    """
+    naming = _IDS if rename else _NAMING
+    spelled = Spelled(network, naming, naming)
+    given = [[name, *states] for name, states in zip(spelled.names, spelled.states)]
+    spelled.names = identifiers(spelled.names, "x", [])
+    spelled.states = [identifiers(states, "s", []) for states in spelled.states]
     gates = [_as_noisy_max(block.potential) for block in spelled.blocks]
     plain = iter(weights(spelled.packed, [block for block, gate in zip(spelled.blocks, gates) if not gate]))
     tables = [as_line(gate[1] if gate else next(plain)) for gate in gates]
@@ -132,7 +154,10 @@ def write_xdsl(network: BayesianNetwork) -> str:
             parts.append(f"\t\t\t<parents>{' '.join(parents)}</parents>\n")
         if gate := gates[v]:
             parts.append(f"\t\t\t<strengths>{' '.join(map(str, gate[0]))}</strengths>\n")
-        parts.append(f"\t\t\t<{numbers}>{tables[v]}</{numbers}>\n\t\t</{tag}>\n")
+        parts.append(f"\t\t\t<{numbers}>{tables[v]}</{numbers}>\n")
+        if given[v] != [spelled.names[v], *spelled.states[v]]:
+            parts.append(f'\t\t\t<property id="{_OWN_NAMES}">{" ".join(given[v])}</property>\n')
+        parts.append(f"\t\t</{tag}>\n")
     parts.append('\t</nodes>\n\t<extensions>\n\t\t<genie version="1.0" app="fgraph" name="Network1">\n')
     for name, box in zip(spelled.names, _boxes(spelled)):
         parts.append(f'\t\t\t<node id="{name}">\n\t\t\t\t<name>{name}</name>\n{box}\t\t\t</node>\n')

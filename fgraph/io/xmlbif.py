@@ -6,7 +6,7 @@ Version 0.2 has <PROBABILITY> instead, whose table runs slowest in the child, an
 
 from xml.etree.ElementTree import Element
 
-from ..core.errors import ModelError
+from ..errors import ModelError
 from ..models.bayesian import BayesianNetwork
 from .draft import Draft
 from .markup import Document, escaped, text_of

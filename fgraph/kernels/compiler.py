@@ -1,12 +1,16 @@
 """Everything that `jit.py` asks of numba: loading it, compiling, and the cache on disk."""
 
+import contextlib
 import functools
 import os
 import re
 import signal
 import sys
 import threading
+import traceback
+import warnings
 import zlib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
@@ -59,20 +63,53 @@ def register(function: Any, constants: Any, names_used: set[str], fastmath: set[
     )(function)
 
 
-def jit(function: Any, fastmath: set[str]) -> Any:
-    """Return a version of a function that compiles, or loads from the cache, when it is first called."""
-    njit = functools.partial(load().njit, nogil=True, fastmath=fastmath, **_OPTIONS)
-    try:
-        compiled = njit(cache=True)(function)
-    except RuntimeError:  # numba found no folder that it may write its cache to
-        compiled = njit()(function)
-    return compiled if _is_plain(function.__annotations__.get("return", Any)) else _HoldingCtrlC(compiled)
+class Compiled:
+    """A function that compiles, or loads from the cache, when it is first called.
 
+    The cache only saves time, so damage to it is repaired. If compiling itself fails, the `plain` function takes over.
+    """
 
-def is_on_disk(compiled: Any) -> bool:
-    """Return whether an earlier process has compiled it."""
-    folder = compiled.stats.cache_path
-    return folder is not None and any(Path(folder).glob(f"*.{compiled.py_func.__qualname__}-*.nbi"))
+    def __init__(self, function: Any, fastmath: set[str], plain: Callable[..., Any]) -> None:
+        self._function, self._plain = function, plain
+        self._njit = functools.partial(load().njit, nogil=True, fastmath=fastmath, **_OPTIONS)
+        self._holds_ctrl_c = not _is_plain(function.__annotations__.get("return", Any))
+        self._remedies = [self._run_uncompiled, self._stop_caching, self._clear_cache]
+        try:
+            self.dispatcher = self._njit(cache=True)(function)
+        except RuntimeError:  # numba found no folder that it may write its cache to
+            self.dispatcher, self._remedies = self._njit()(function), [self._run_uncompiled]
+
+    def __call__(self, *arguments: Any) -> Any:
+        dispatcher = self.dispatcher
+        try:
+            return _holding_ctrl_c(dispatcher, arguments) if self._holds_ctrl_c else dispatcher(*arguments)
+        except Exception as error:
+            if not _is_from_numba(error):
+                raise
+            with _lock:
+                if dispatcher is self.dispatcher:
+                    self._remedies.pop()(error)
+        return self(*arguments)
+
+    def cache_files(self) -> list[Path]:
+        """Return what earlier processes have compiled of it."""
+        folder = self.dispatcher.stats.cache_path
+        return [] if folder is None else list(Path(folder).glob(f"*.{self._function.__qualname__}-*.nb[ic]"))
+
+    def _clear_cache(self, _: Exception) -> None:
+        for file in self.cache_files():
+            with contextlib.suppress(OSError):
+                file.unlink()
+        self.dispatcher = self._njit(cache=True)(self._function)
+
+    def _stop_caching(self, _: Exception) -> None:
+        self.dispatcher = self._njit()(self._function)
+
+    def _run_uncompiled(self, error: Exception) -> None:
+        cause = str(error).strip().partition("\n")[0]
+        message = f"fgraph could not compile {self._function.__name__}, so it runs slowly, as plain Python: {cause}"
+        warnings.warn(message, stacklevel=2)
+        self.dispatcher, self._holds_ctrl_c = self._plain, False
 
 
 @functools.cache
@@ -90,6 +127,12 @@ def _source_hash(module: str) -> int:
     return zlib.crc32(text + repr([_source_hash(name.decode()) for name in imported]).encode())
 
 
+def _is_from_numba(error: Exception) -> bool:
+    """Return whether it came while numba was loading or compiling, so that the kernel has not run."""
+    modules = [frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__)]
+    return any(module.startswith("numba.") for module in modules) and not isinstance(error, (MemoryError, TimeoutError))
+
+
 def _is_plain(kind: Any) -> bool:
     """Return whether a type holds only numbers, which numba hands back without running Python code."""
     if get_origin(kind) is tuple:
@@ -97,30 +140,22 @@ def _is_plain(kind: Any) -> bool:
     return kind in (None, bool, int, float)
 
 
-class _HoldingCtrlC:
-    """Delays Ctrl-C until a kernel has returned.
+def _holding_ctrl_c(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    """Delay Ctrl-C until a kernel has returned.
 
     numba runs Python code to hand back an array. If KeyboardInterrupt is raised there, the process crashes.
     """
-
-    def __init__(self, compiled: Any) -> None:
-        self._compiled = compiled
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._compiled, name)
-
-    def __call__(self, *arguments: Any) -> Any:
-        on_main_thread = threading.current_thread() is threading.main_thread()
-        if not (on_main_thread and callable(signal.getsignal(signal.SIGINT))):
-            return self._compiled(*arguments)
-        held: list[Any] = []
-        handler: Any = signal.signal(signal.SIGINT, lambda *signalled: held.append(signalled))
-        try:
-            return self._compiled(*arguments)
-        finally:
-            signal.signal(signal.SIGINT, handler)
-            if held:
-                handler(*held[0])
+    on_main_thread = threading.current_thread() is threading.main_thread()
+    if not (on_main_thread and callable(signal.getsignal(signal.SIGINT))):
+        return function(*arguments)
+    held: list[Any] = []
+    handler: Any = signal.signal(signal.SIGINT, lambda *signalled: held.append(signalled))
+    try:
+        return function(*arguments)
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if held:
+            handler(*held[0])
 
 
 def lock() -> Any:

@@ -12,6 +12,7 @@ from typing import Any, Generic, ParamSpec, TypeVar
 
 import numpy as np
 
+from ..errors import OptionError
 from . import compiler, timing
 
 P = ParamSpec("P")
@@ -24,7 +25,7 @@ _STEPS_PER_LINE = 20_000  # these take half as long as compiling one line does
 _AS_LONG_AS_LOADING = 1_500_000  # for all kernels, in one query
 _MOST_PATIENCE = 3_000_000  # likewise; each process that runs this query will spend it again
 
-mode = os.environ.get("FGRAPH_JIT", "auto")
+mode = os.environ.get("FGRAPH_JIT") or "auto"
 one_query = False  # the command line sets this: nothing will follow that could repay loading numba
 _queries, _spent = 0, 0.0  # the user's calls so far, and the work of the last that was not compiled
 _in_use: set[Any] = set()  # the kernels that have been compiled or loaded
@@ -58,14 +59,16 @@ class Kernel(Generic[P, R]):
             return self._interpreted(key)
         if key in self._compiled:
             return self._compiled[key]
+        if mode not in ("auto", "always"):
+            raise OptionError(f"FGRAPH_JIT must be 'always', 'never' or 'auto', not {mode!r}")
         total = self._work[key] = self._work.get(key, 0) + work
         is_first_query = self._first_query.setdefault(key, _queries) == _queries
         _spent += work
         if not (_is_worth_loading(total) and compiler.load()):
             return self._interpreted(key)
         with compiler.lock():
-            compiled = compiler.jit(self._copy(key, jitted=True), self.fastmath)
-            if not compiler.is_on_disk(compiled):
+            compiled: Any = compiler.Compiled(self._copy(key, jitted=True), self.fastmath, self._interpreted(key))
+            if not compiled.cache_files():
                 # One query is often over, interpreted, long before the kernel would have compiled.
                 is_quick = total < _STEPS_PER_LINE * self._lines and _spent < _MOST_PATIENCE
                 if mode != "always" and is_first_query and is_quick:
@@ -139,4 +142,4 @@ def inlined(marked: Kernel[P, R]) -> Kernel[P, R]:
 
 
 def is_compiled(prepared: Any) -> bool:
-    return hasattr(prepared, "py_func")
+    return isinstance(prepared, compiler.Compiled)

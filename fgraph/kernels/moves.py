@@ -55,10 +55,11 @@ def set_arcs(
                 faulty = e
         aim, least, most = shifts[e] if len(shifts) else 0.0, d - b, c - a
         # Each case avoids the entries that may be huge, whose rounding would swallow the small ones.
-        if least > most:
-            least = most = least if b + d < a + c else most
         p = min(max(aim, least), most)
-        q = b - a if p > aim and p == d - b else d - c if p < aim and p == c - a else d - a - p
+        q = b - a if p > aim and p == least else d - c if p < aim and p == most else d - a - p
+        if least >= most:  # if it is short of submodular by rounding, the larger of A and D gives way
+            p = least = most = most if d >= a else least
+            q = b - a if d >= a else d - c
         capacity[slots[e]], capacity[slots[e] ^ 1] = max(p - least, 0.0), max(most - p, 0.0)
         excess[u] -= p
         excess[v] -= q

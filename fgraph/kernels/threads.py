@@ -6,17 +6,24 @@ numba's own `prange` is not used: it fails in forked children and when two Pytho
 import functools
 import os
 import sys
+import threading
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
+
+from ..errors import OptionError
 
 T = TypeVar("T")
 R = TypeVar("R")
 
+_helping = threading.local()
+
 
 def thread_count() -> int:
     """Return FGRAPH_THREADS if it is set, else the number of cores that this process may use."""
-    if "FGRAPH_THREADS" in os.environ:
-        return max(1, int(os.environ["FGRAPH_THREADS"]))
+    if os.environ.get("FGRAPH_THREADS"):
+        if not (text := os.environ["FGRAPH_THREADS"].strip()).isdecimal():
+            raise OptionError(f"FGRAPH_THREADS must be a whole number, not {text!r}; unset it to use every core")
+        return max(1, int(text))
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
@@ -35,15 +42,32 @@ def parallel_map(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
                 return
             results[i] = function(items[i])
 
-    helpers = [_pool().submit(drain) for _ in range(min(thread_count(), len(items)) - 1)]
+    def help_out() -> None:
+        _helping.callers = callers
+        drain()
+
+    abandoned = threading.Event()
+    callers = (*getattr(_helping, "callers", ()), abandoned)
+    helpers = [_pool().submit(help_out) for _ in range(min(thread_count(), len(items)) - 1)]
     try:
         drain()  # The caller works too, so it sees Ctrl-C between items and nested calls cannot deadlock.
-    finally:
-        waiting.clear()
         for helper in helpers:
             if not helper.cancel():
                 helper.result()
+    except BaseException:
+        waiting.clear()
+        abandoned.set()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.exception()
+        raise
     return results
+
+
+def stop_if_abandoned() -> None:
+    """End a long item on a helper thread if its caller has met an error or Ctrl-C, which only that thread sees."""
+    if any(caller.is_set() for caller in getattr(_helping, "callers", ())):
+        raise InterruptedError
 
 
 @functools.cache

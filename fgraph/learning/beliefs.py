@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import ImpossibleEvidenceError
 from ..core.evidence import Evidence
 from ..core.packing import Packed
 from ..core.potentials import Block, Shape, log
+from ..errors import ImpossibleEvidenceError
 from ..inference.approximate.loopy import choose_stages, run_stages
 from ..inference.approximate.network import divided
 from ..inference.approximate.passing import Passing, Scheduler

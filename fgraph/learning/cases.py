@@ -15,6 +15,7 @@ from ..core.packing import Packed
 from ..core.potentials import Block, Shape, Table
 from ..core.variables import Variables
 from ..kernels.arrays import Floats, Ints, starts
+from .conditioning import without_constants
 from .data import Data
 
 _JOINED_ENTRIES = 2**15
@@ -40,9 +41,12 @@ class Example(NamedTuple):
 
 
 class Case:
-    """An example in flat arrays. Factors of one shape are merged into one block."""
+    """An example in flat arrays. Factors of one shape are merged into one block.
 
-    def __init__(self, example: Example, weight_count: int) -> None:
+    If it is `centred`, each feature's total is short by its entry in `constants`, whatever the assignment.
+    """
+
+    def __init__(self, example: Example, weight_count: int, centred: bool) -> None:
         from scipy.sparse import csr_array
 
         self.data, by_shape = example.data, dict[Shape, list[Terms]]()
@@ -56,9 +60,24 @@ class Case:
         )
         self.features: Any = csr_array((values, columns, starts(lengths)), (len(lengths), weight_count))
         self.features.eliminate_zeros()
+        self.constants = np.zeros(weight_count)
+        if centred and self.features.nnz:
+            self._centre()
         self._variables, runs = Variables(), np.flatnonzero(np.diff(example.cards, prepend=0, append=0))
         for low, high in zip(runs.tolist(), runs[1:].tolist()):
             self._variables.add(f"v{low}", range(example.cards[low]), (high - low,))
+
+    def _centre(self) -> None:
+        from scipy.sparse import vstack
+
+        ends = starts([len(scopes) * math.prod(shape) for shape, scopes in self._scopes.items()]).tolist()
+        blocks = [
+            without_constants(self.features[low:high], math.prod(shape))
+            for shape, low, high in zip(self._scopes, ends, ends[1:])
+        ]
+        if any(constants.any() for _, constants in blocks):
+            self.features = vstack([features for features, _ in blocks], "csr")
+            self.constants = np.sum([constants for _, constants in blocks], axis=0)
 
     def log_weights(self, weights: Floats) -> Floats:
         """Return the log of every entry."""

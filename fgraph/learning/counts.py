@@ -10,11 +10,11 @@ from operator import attrgetter
 
 import numpy as np
 
-from ..core.errors import ImpossibleEvidenceError, TooLargeError
-from ..core.evidence import Evidence
+from ..core.evidence import MISSING, Evidence
 from ..core.packing import Packed
 from ..core.potentials import log
 from ..core.text import label
+from ..errors import ImpossibleEvidenceError, TooLargeError
 from ..inference.exact.batch import plan_with_rows, rows_per_chunk, with_row_variable, with_values
 from ..inference.exact.planning import Goal, Plan, make_plan
 from ..inference.exact.problem import add_tables, as_written, entry_logs, reduced, table_sizes
@@ -24,7 +24,7 @@ from ..inference.jobs import Job
 from ..kernels import counting
 from ..kernels.arrays import Floats, spans, starts
 from ..kernels.threads import parallel_map
-from .data import MISSING, Data
+from .data import Data
 
 _ROWS_PER_TASK = 2**17
 _WORTH_BATCHING = 2**21  # multiplications for one row

@@ -1,6 +1,5 @@
 """Match rows of data to a model's variables, as an array of state indices."""
 
-import unicodedata
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from numbers import Real
@@ -8,15 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.datasets import Dataset, factorize
-from ..core.errors import EvidenceError, ModelError
-from ..core.evidence import is_missing
-from ..core.potentials import as_floats
+from ..core.datasets import Dataset
+from ..core.evidence import MISSING, state_indices
+from ..core.inputs import as_floats, as_states_array, is_missing
+from ..core.labels import check_same_index, index_of
 from ..core.text import label
 from ..core.variables import Name, States, VariableArray, Variables, state_index
+from ..errors import EvidenceError, ModelError
 from ..kernels.arrays import Flags, Floats
-
-MISSING = -1
+from .states import plain
 
 
 class Data(NamedTuple):
@@ -101,13 +100,14 @@ def as_dataset(rows: Any, variables: Variables | None = None) -> Dataset:
     """Also take an array [rows, variables], or [rows, *shape] for a model that is one array of variables."""
     if isinstance(rows, list) and rows and isinstance(rows[0], (list, tuple, np.ndarray)):
         try:
-            rows = np.stack(rows) if isinstance(rows[0], np.ndarray) else np.array(rows, object)
+            rows = np.ma.stack(rows) if isinstance(rows[0], np.ndarray) else as_states_array(rows)
         except ValueError:
             raise EvidenceError("the rows have different shapes") from None
     if not isinstance(rows, np.ndarray):
         return Dataset(rows)
     if rows.dtype.names:
         return Dataset({name: rows[name] for name in rows.dtype.names})
+    rows = as_states_array(rows)
     if not variables and rows.ndim == 2:
         return Dataset(dict(enumerate(rows.T)))
     if variables and (whole := variables.declaration(0)).shape == rows.shape[1:]:
@@ -126,9 +126,6 @@ def split_weights(table: Dataset, weights: Any) -> tuple[Dataset, Floats]:
         weights = np.array([*_convert(table, column, _number, np.nan), np.nan])[table.columns[column][0]]
         table = Dataset(table)
         table.columns = {name: its for name, its in table.columns.items() if name != column}
-    labels: Any = table.labels
-    if hasattr(weights, "iloc") and hasattr(labels, "equals") and not labels.equals(weights.index):
-        raise EvidenceError("the weights have another index than the rows; reindex them, or pass an array")
     return table, read_weights(weights, table.labels, _prefix(table))
 
 
@@ -136,8 +133,9 @@ def read_weights(weights: Any, labels: Any, prefix: str = "") -> Floats:
     """Check a weight for each row. By default they are all 1."""
     if weights is None:
         return np.ones(len(labels))
+    check_same_index(labels, index_of(weights), "the rows and their weights")
     try:
-        amounts = as_floats(weights)
+        amounts = as_floats(weights.array if hasattr(labels, "equals") and hasattr(weights, "array") else weights)
     except ModelError as error:
         raise EvidenceError(f"the weights: {error}") from None
     if amounts.shape != (len(labels),):
@@ -199,12 +197,6 @@ def _match_columns(table: Dataset, variables: Variables) -> dict[Name, Any]:
     return matched
 
 
-def plain(name: Any) -> str:
-    """Return a name as text, without what typing tends to vary: letter case, spaces, and how accents are encoded."""
-    text = unicodedata.normalize("NFC", name if isinstance(name, str) else label(name))
-    return " ".join(text.split()).casefold()
-
-
 def spelled_like(text: Any, names: Iterable[Any]) -> Any:
     """Return the name that is spelled as `text`, or else the only one that nearly is, or else None."""
     near = [name for name in names if plain(name) == plain(text)]
@@ -233,21 +225,6 @@ def _finder(name: Name, states: States, typed: bool) -> Callable[[Any], int]:
 
 def array_codes(array: VariableArray, cell: Any) -> np.ndarray:
     """Return the state indices, flat, that one case gives to an array of variables."""
-    values = cell if isinstance(cell, np.ndarray) else np.array(cell, object)
-    if values.shape != array.shape:
-        raise EvidenceError(f"the states have shape {values.shape}, but {array!r} needs {array.shape}")
-    find = _finder(array.declaration.name, array.declaration.states, typed=False)
-    at, distinct = factorize(values.ravel())
-    return np.array([MISSING if is_missing(value) else find(value) for value in distinct], np.int32)[at]
-
-
-def states_in(table: Dataset, column: Name) -> list[Any]:
-    """Return the states that a column shows. They are sorted, so that the order of the rows does not matter."""
-    values = [value for value in table.columns[column][1] if not is_missing(value)]
-    if not values:
-        raise EvidenceError(f"{_prefix(table)}column {column!r} is empty, so its states are not known")
-    if column in table.declared:
-        return values
-    if all(isinstance(value, float) and value.is_integer() for value in values):
-        values = [*map(int, values)]  # one NaN turns a column of whole numbers into floats
-    return sorted(values, key=lambda v: (0, v) if isinstance(v, Real) else (1, label(v)))
+    if (shape := np.shape(cell) if hasattr(cell, "shape") else np.array(cell, object).shape) != array.shape:
+        raise EvidenceError(f"the states have shape {shape}, but {array!r} needs {array.shape}")
+    return state_indices(array, cell).ravel().astype(np.int32)

@@ -9,6 +9,7 @@ import numpy as np
 from ..inference.jobs import Job
 from ..inference.options import check_iteration_options
 from ..inference.progress import Progress
+from ..kernels.arrays import Flags, Floats
 from .training import STILL_IMPROVING, Training
 
 M = TypeVar("M")
@@ -31,11 +32,14 @@ def expectation_maximization(
     max_iterations: int,
     tolerance: float,
     method: str = "EM",
+    untie: Callable[[M], list[M]] | None = None,
 ) -> tuple[M, Training]:
     """Climb from each starting model, and return the best result with the history of its log-likelihood.
 
     `expect(model, needed)` may leave out the statistics if they are not needed. A climb ends when a step
     gains less than `tolerance` for each of the `size` observations; with 0 it never ends early.
+    Hidden states that start alike stay alike, which is a saddle point and no maximum. So `untie` sees the result,
+    and may return further starts.
 
     A coin showed 3 heads and 1 tail, and 4 more tosses were not seen:
 
@@ -49,8 +53,18 @@ def expectation_maximization(
     """
     check_iteration_options(max_iterations, tolerance)
     climb = partial(_climb, expect, maximize, method, max_iterations, tolerance * size)
-    _, model, training = max(Job(climb, at_once=1).map(list(starts)), key=lambda result: result[0])
+    job = Job(climb, at_once=1)
+    objective, model, training = max(job.map(list(starts)), key=lambda result: result[0])
+    if untie and tolerance and training.converged:
+        for found in job.map(untie(model)):
+            if found[0] > objective + tolerance * size:
+                objective, model, training = found
     return model, training
+
+
+def twins(rows: Floats, scale: Any) -> Flags:
+    """Return which rows equal another, up to rounding in numbers of this `scale`."""
+    return np.array([(abs(rows - row) <= 1e-9 * scale).all(axis=1).sum() > 1 for row in rows])
 
 
 def _climb(

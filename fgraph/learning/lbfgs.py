@@ -2,15 +2,16 @@
 
 import math
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.errors import ModelError
+from ..errors import ModelError
 from ..inference.progress import Progress
 from ..kernels import vectors
 from ..kernels.arrays import Floats
+from .conditioning import search_directions
 from .training import STILL_IMPROVING, Training
 
 Objective = Callable[[Floats], tuple[float, Floats]]  # weights -> (loss, a new array with its gradient)
@@ -42,6 +43,7 @@ def lbfgs(
     l1: Amounts = 0.0,
     l2: Amounts = 0.0,
     feature_sizes: Floats | None = None,
+    designs: Iterable[Any] = (),
     max_iterations: int = 1000,
     tolerance: float = 1e-6,
     memory: int = 6,
@@ -52,7 +54,8 @@ def lbfgs(
     step can lower it beyond rounding. With tolerance=0, only the second ends it early.
 
     A feature in the thousands beside others near 1 would stall it, and pass for convergence. So given the largest
-    size of each weight's feature, it searches in units where those are all 1.
+    size of each weight's feature, it searches in units where those are all 1. Given the features themselves as
+    `designs`, it also allows for one that is nearly constant; see `search_directions`.
 
     >>> target = np.array([3.0, 0.2])
     >>> weights, training = lbfgs(lambda w: (((w - target) ** 2).sum(), 2 * (w - target)), np.zeros(2), l1=1)
@@ -61,6 +64,10 @@ def lbfgs(
     """
     if feature_sizes is None:
         return _descend(objective, np.array(start, float), l1, l2, max_iterations, tolerance, memory)
+    if not (np.any(l1) or np.isin(feature_sizes, (0, 1)).all()):
+        directions = search_directions(designs, np.broadcast_to(l2, len(start)))
+        if directions is not None:
+            return _descend_along(objective, start, directions, l2, max_iterations, tolerance, memory)
     # A small feature is enlarged only as far as its penalty allows, which would otherwise dominate.
     units = 1 / np.maximum(np.where(feature_sizes > 0, feature_sizes, 1), np.clip(np.sqrt(l2), 1e-150, 1))
 
@@ -71,6 +78,20 @@ def lbfgs(
     penalties = l1 * units, l2 * units * units
     scaled, training = _descend(in_units, start / units, *penalties, max_iterations, tolerance, memory)
     return scaled * units, training
+
+
+def _descend_along(
+    objective: Objective, start: Floats, directions: Floats, l2: Amounts, *stopping: Any
+) -> tuple[Floats, Training]:
+    """Minimise objective(w) + l2 sum w^2, with the columns of `directions` for axes."""
+
+    def along(steps: Floats) -> tuple[float, Floats]:
+        weights = start + directions @ steps
+        loss, gradient = objective(weights)
+        return loss + (l2 * weights * weights).sum(), (gradient + 2 * l2 * weights) @ directions
+
+    steps, training = _descend(along, np.zeros(len(start)), 0.0, 0.0, *stopping)
+    return start + directions @ steps, training
 
 
 def _descend(

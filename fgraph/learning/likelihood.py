@@ -9,14 +9,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.errors import ImpossibleEvidenceError
+from ..core.evidence import MISSING
 from ..core.potentials import log
+from ..errors import ImpossibleEvidenceError
 from ..inference.jobs import Team
 from ..kernels.arrays import Floats
 from .beliefs import BeliefCounts
 from .cases import Case
 from .counts import ExpectedCounts, check_possible, observed_counts, weighted_sum
-from .data import MISSING, Data
+from .data import Data
 
 
 class Moments(NamedTuple):

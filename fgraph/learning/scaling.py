@@ -39,11 +39,11 @@ def iterative_scaling(
     groups: Sequence[slice],
     l2: Floats,
     max_iterations: int,
-    tolerance: float,
+    tolerance: Floats,
 ) -> tuple[Floats, Training]:
     """Minimise the loss + sum l2 w^2 by "GIS", "IIS" or "IPF", which goes through the `groups` of weights in turn.
 
-    It has converged when no component of the gradient is larger than `tolerance`.
+    It has converged when no component of the gradient is larger than its `tolerance`.
     """
     groups = groups if method == "IPF" else [slice(None)]
     bounds = [objective.most_active(group) or 1.0 for group in groups]
@@ -53,7 +53,7 @@ def iterative_scaling(
         while True:
             pull = 2 * l2 * np.where(l2 > 0, weights, 0.0)  # with no penalty, a weight may be -inf
             history.append(moments.loss + (pull * np.where(l2 > 0, weights, 0.0)).sum() / 2)
-            converged = bool(abs(moments.expected - moments.observed + pull).max(initial=0) <= tolerance)
+            converged = bool((abs(moments.expected - moments.observed + pull) <= tolerance).all())
             if converged or len(history) > max_iterations:
                 break
             for group, bound in zip(groups, bounds):

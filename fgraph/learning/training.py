@@ -3,7 +3,7 @@
 import warnings
 from dataclasses import dataclass
 
-from ..core.errors import ConvergenceWarning
+from ..errors import ConvergenceWarning
 from ..kernels.arrays import Floats
 
 STILL_IMPROVING = "it was still improving at max_iterations"

@@ -1,19 +1,20 @@
 """Bayesian networks."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..core.errors import ModelError
 from ..core.factor import Factor, axis_states
-from ..core.factor_graph import FactorGraph
+from ..core.factor_graph import FactorGraph, factor_as_table
+from ..core.labels import Axis
 from ..core.model import Model
 from ..core.packing import Packed
-from ..core.potentials import ROW_TOLERANCE, Block, Potential, Table, read_values
+from ..core.potentials import RESIDUE, ROW_TOLERANCE, Block, Potential, Table, read_values
 from ..core.text import label, listing
 from ..core.variables import Name, State, States, as_names, state_index
+from ..errors import ModelError
 from ..kernels.arrays import Floats
 from .markov import MarkovNetwork
 
@@ -43,6 +44,7 @@ class BayesianNetwork(Model):
         self._cpds: dict[int, int] = {}  # variable -> its block
         self._parents: dict[int, list[int]] = {}
         self._used_as_parent: set[int] = set()
+        self._children: dict[int, list[int]] | None = None  # found when they are first asked for
 
     def add_cpd(self, child: Name, parents: Any = (), table: Any = None, *, replace: bool = False) -> None:
         """Give P(child | parents). The table has an axis for each parent in order, then one for the child.
@@ -63,32 +65,11 @@ class BayesianNetwork(Model):
             names = [*as_names(parents, self._variables), child]
             numbers, known = self._variables.look_up(names)
             self._check_arcs([self._variables.number(name, ModelError) for name in names[:-1]], numbers[-1], replace)
-            states, potential = self._read_cpd(table, names, known)
+            states, potential = _read_cpd(table, [*map(Axis, names, known)])
             scopes = self._declare(names, numbers, states)
         except ModelError as error:
             raise ModelError(f"CPD of {child!r}: {error}") from None
         self._set_cpd(scopes[0].tolist(), Block(scopes, tuple(map(len, states)), potential, conditional=True))
-
-    def _read_cpd(self, table: Any, names: list[Name], known: list[States | None]) -> tuple[list[States], Potential]:
-        if isinstance(table, Potential):
-            if not table.conditional:
-                raise ModelError(f"{type(table).__name__} is not a conditional distribution")
-            states = axis_states(names, known, tuple(2 if its is None else len(its) for its in known))
-            return states, table.bind((), states)
-        if isinstance(table, Factor):
-            known = [*known[:-1], known[-1] or table._states.get(names[-1])]
-            table = self._from_factor(table, names, known)
-        values, _ = read_values(table, None, None, lambda: [self.states(name) for name in names])
-        states = axis_states(names, known, values.shape)
-        return states, Table(_with_unit_rows(values, names, states).reshape(1, -1), is_log=False)
-
-    @staticmethod
-    def _from_factor(factor: Factor, names: list[Name], known: Sequence[States | None]) -> Floats:
-        if set(factor.scope) != set(names):
-            raise ModelError(f"the Factor is over ({listing(factor.scope)}), not ({listing(names)})")
-        states = {name: ours or factor._states[name] for name, ours in zip(names, known)}
-        table = factor._as_table(states)
-        return Factor._of(states, table.values, table.is_log).values
 
     def _set_cpd(self, scope: list[int], block: Block) -> None:
         *parents, child = scope
@@ -100,6 +81,7 @@ class BayesianNetwork(Model):
             self._add_block(block)
         self._parents[child] = parents
         self._used_as_parent.update(parents)
+        self._children = None
 
     def _cycle(self, parents: list[int], child: int) -> list[int]:
         """Return a cycle that arcs from these parents would close, or [] if there is none."""
@@ -139,7 +121,12 @@ class BayesianNetwork(Model):
         ('S', 'R')
         """
         number = self._variables.number(name, ModelError)
-        return tuple(self._variables.name(child) for child, its in self._parents.items() if number in its)
+        if self._children is None:
+            self._children = {}
+            for child, parents in self._parents.items():
+                for parent in parents:
+                    self._children.setdefault(parent, []).append(child)
+        return tuple(map(self._variables.name, self._children.get(number, ())))
 
     @property
     def edges(self) -> list[tuple[Name, Name]]:
@@ -156,7 +143,7 @@ class BayesianNetwork(Model):
         number = self._variables.number(name, ModelError)
         if number not in self._cpds:
             raise ModelError(f"variable {name!r} has no CPD")
-        return self._snapshot().factor(self._cpds[number])._as_conditional(self.parents(name))
+        return self._snapshot().headed_factor(self._cpds[number])
 
     def do(self, interventions: Mapping[Name, State]) -> "BayesianNetwork":
         """Return the network in which these variables are set from outside, so they lose their parents.
@@ -339,6 +326,22 @@ class BayesianNetwork(Model):
         0.5
         """
         return self.to_factor_graph().at_temperature(temperature)
+
+
+def _read_cpd(table: Any, axes: list[Axis]) -> tuple[list[States], Potential]:
+    if isinstance(table, Potential):
+        if not table.conditional:
+            raise ModelError(f"{type(table).__name__} is not a conditional distribution")
+        states = axis_states(axes, tuple(len(axis.labels or range(2)) for axis in axes))
+        return states, table.matched(axes).bind((), states)
+    if isinstance(table, Factor):
+        states, numbers = factor_as_table(table, axes)
+        values = Factor._of(dict(enumerate(states)), numbers.values, numbers.is_log).values
+    else:
+        values, _ = read_values(table, None, None, axes, residue=RESIDUE)
+        states = axis_states(axes, values.shape)
+    values = _with_unit_rows(np.asarray(values), [axis.name for axis in axes], states)
+    return states, Table(values.reshape(1, -1), is_log=False)
 
 
 def _with_unit_rows(values: Floats, names: list[Name], states: list[States]) -> Floats:

@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..core.errors import ModelError, TooLargeError
 from ..core.factor import Factor
 from ..core.factor_graph import FactorGraph
 from ..core.model import refuse_foreign
 from ..core.potentials import MAX_TABLE_ENTRIES, Block
 from ..core.text import listing
+from ..errors import ModelError, TooLargeError
 from ..structure.graphs import interaction_graph
 
 if TYPE_CHECKING:

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..core.errors import TooLargeError
 from ..core.text import Grid, Tabular, label, listing, more
 from ..core.variables import Name
+from ..errors import TooLargeError
 from .clique_tree import clique_tree, fill_edges
 from .graphs import Structure, read_structure
 from .ordering import Hypergraph, find_order, read_order

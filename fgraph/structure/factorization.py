@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..core.errors import ModelError, TooLargeError
 from ..core.factor import Factor
 from ..core.factor_graph import FactorGraph
 from ..core.variables import Name, State, state_index
+from ..errors import ModelError, TooLargeError
 from .chordal import maximal_cliques
 from .graphs import read_structure
 from .independence import TOLERANCE, Joint, read_joint

@@ -5,11 +5,12 @@ from functools import cached_property
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
-from ..core.errors import EvidenceError, ModelError
-from ..core.evidence import Jeffrey, Likelihood, is_missing
+from ..core.evidence import Jeffrey, Likelihood
+from ..core.inputs import is_missing
 from ..core.model import pack, refuse_foreign
 from ..core.text import label, listing
 from ..core.variables import Name, Variables
+from ..errors import EvidenceError, ModelError
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -165,7 +166,7 @@ def observations(variables: Variables, evidence: Mapping[Any, Any]) -> dict[Any,
 
 def read_groups(variables: Variables, x: Any, y: Any, given: Any) -> list[set[int]]:
     """Return the numbers of the three groups of variables in a statement. They may not overlap."""
-    if isinstance(given, Mapping):
+    if hasattr(given, "items"):
         given = list(observations(variables, given))
     groups = [_number_set(variables, group) for group in (x, y, [] if given is None else given)]
     if not (groups[0] and groups[1]):

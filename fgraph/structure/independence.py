@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.errors import ImpossibleEvidenceError, ModelError, OptionError, RangeError, TooLargeError
 from ..core.factor import Factor
 from ..core.model import pack
 from ..core.potentials import log_sum_exp
 from ..core.text import Grid, exp_text
 from ..core.variables import Name, State, Variables
+from ..errors import ImpossibleEvidenceError, ModelError, OptionError, RangeError, TooLargeError
 from ..kernels.arrays import Floats
 from .graphs import observations, read_groups
 from .statements import Statement, Verdict, conditioned, statement_of, states_text
@@ -38,7 +38,7 @@ def independent(distribution: Any, x: Any, y: Any, given: Any = (), *, tolerance
     """
     joint = read_joint(distribution)
     statement = statement_of(joint.variables, *read_groups(joint.variables, x, y, given))
-    if not isinstance(given, Mapping):
+    if not hasattr(given, "items"):
         return check_statement(joint.table, statement, tolerance)
     given = observations(joint.variables, given)
     table = joint.table.reduce(given)

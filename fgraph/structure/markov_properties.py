@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
-from ..core.errors import ModelError, OptionError, TooLargeError
 from ..core.factor import Factor
 from ..core.text import Grid, Tabular, listing, more
+from ..errors import ModelError, OptionError, TooLargeError
 from .graphs import read_structure
 from .independence import TOLERANCE, Independence, Joint, check_statement, check_tolerance, read_joint
 from .statements import Statement, Verdict, statement_of

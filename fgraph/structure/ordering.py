@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.errors import OptionError
 from ..core.text import listing
 from ..core.variables import Variables
+from ..errors import OptionError
 from ..kernels.arrays import Floats, Ints, starts
 from ..kernels.ordering import FINISHED, OUT_OF_ROOM, Rule, graph_search, greedy_order
 from ..kernels.threads import parallel_map

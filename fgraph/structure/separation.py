@@ -5,9 +5,9 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
-from ..core.errors import ModelError
 from ..core.text import Grid, more
 from ..core.variables import Name
+from ..errors import ModelError
 from .graphs import Structure, read_groups, read_structure
 from .statements import Statement, Verdict, statement_of
 from .trails import Step, Trails, steps_of

@@ -5,7 +5,7 @@ from typing import Any
 
 import fgraph as fg
 
-from ..arguments import add_encoding, load_model
+from ..arguments import add_encoding, add_table_order, load_model
 
 
 def add_commands(commands: Any) -> None:
@@ -18,12 +18,12 @@ def add_commands(commands: Any) -> None:
     add("--from", dest="read_as", metavar="FORMAT", help="the format of IN, if its suffix does not say")
     add("--to", metavar="FORMAT", help="the format of OUT, or the dialect javabayes or xmlbif-0.2")
     add("--rename", action="store_true", help="change the names that the format cannot hold, and say which")
-    add("--table-order", choices=("standard", "agrum"), help="of IN; by default, aGrUM's files are recognised")
+    add_table_order(command)
     add_encoding(command)
 
 
 def _convert(options: argparse.Namespace) -> str:
-    model = load_model(options, format=options.read_as, table_order=options.table_order)
+    model = load_model(options, format=options.read_as)
     # Variables that only have numbers have no names to lose.
     unnamed = isinstance(model, fg.BayesianNetwork) and all(
         name == i and model.states(name) == tuple(range(len(model.states(name))))

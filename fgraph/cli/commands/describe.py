@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from ..arguments import add_encoding, load_model
+from ..arguments import add_encoding, add_table_order, load_model
 
 
 def add_commands(commands: Any) -> None:
@@ -11,6 +11,7 @@ def add_commands(commands: Any) -> None:
     command = commands.add_parser("describe", help=summary, description=summary)
     command.add_argument("model", metavar="MODEL", help="a model file, or a built-in example such as asia")
     add_encoding(command)
+    add_table_order(command)
     command.set_defaults(run=_describe)
 
 

@@ -1,12 +1,14 @@
 """fgraph fit, fgraph learn and fgraph sample."""
 
 import argparse
+import re
+import sys
 from typing import Any
 
 import fgraph as fg
 
 from ...core.text import label, listing
-from ..arguments import add_encoding, add_model_arguments, check_output, load
+from ..arguments import add_encoding, add_model_arguments, add_table_order, check_output, load
 
 
 def add_commands(commands: Any) -> None:
@@ -15,6 +17,7 @@ def add_commands(commands: Any) -> None:
     command.set_defaults(run=_fit, evidence=[], evidence_file=None)
     command.add_argument("model", metavar="MODEL", help="a model file, or a built-in example such as asia")
     _add_data_arguments(command)
+    add_table_order(command)
     add = command.add_argument
     add("--l2", type=float, default=0.0, help="the penalty on a Markov network's log weights; default: none")
     add("--restarts", type=int, default=0, metavar="N", help="more runs of EM, from random tables")
@@ -44,6 +47,9 @@ def _add_data_arguments(command: argparse.ArgumentParser) -> None:
     add_encoding(command)
     add("data", metavar="DATA.csv", help="a column for each variable; an empty cell is a missing value")
     add("-o", "--output", required=True, metavar="OUT", help="the file for the fitted model")
+    add("--names", metavar="A,B,...", help="the columns' names, for a file with no header")
+    add("--header", type=int, metavar="ROW", help="the number of the header's row, from 1; default: found")
+    add("--literal", action="store_true", help="take every different cell as a state, even ? or Yes beside yes")
     add("--missing", action="append", default=[], metavar="MARK", help="another mark for a missing value")
     add("--ignore", action="append", default=[], metavar="COLUMN", help="a column to leave out")
     add("--weights", metavar="COLUMN", help="the column that says how many cases each row stands for")
@@ -52,7 +58,9 @@ def _add_data_arguments(command: argparse.ArgumentParser) -> None:
 
 def _read_data(options: argparse.Namespace, model: Any = None) -> Any:
     check_output(options.output, fg.BayesianNetwork if model is None else type(model))
-    return fg.read_csv(options.data, model, missing=options.missing, ignore=options.ignore, encoding=options.encoding)
+    reading = {name: getattr(options, name) for name in ("header", "missing", "ignore", "literal", "encoding")}
+    names = options.names and re.split(r",(?![^\[]*\])", options.names)
+    return fg.read_csv(options.data, model, names=names, **reading)
 
 
 def _fit(options: argparse.Namespace) -> str:
@@ -105,6 +113,8 @@ def _sample(options: argparse.Namespace) -> str:
 
     samples = fg.sample(*load(options), size=options.size, seed=options.seed)
     if not options.output:
+        if hasattr(sys.stdout, "reconfigure") and not sys.stdout.isatty():
+            sys.stdout.reconfigure(encoding="utf-8")  # it is a data file, whatever the console's code page
         return "\n".join(csv_lines(samples))
     fg.write_csv(samples, options.output)
     return f"wrote {samples.size:,} rows to {options.output}"

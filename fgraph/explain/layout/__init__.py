@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import OptionError, TooLargeError
 from ...core.text import listing
+from ...errors import OptionError, TooLargeError
 from ...kernels.arrays import Floats
 from ..parts import PAD, SMALL_FONT, Edge, Key, Node, Scene, text_size
 from .boxes import Boxes, Path

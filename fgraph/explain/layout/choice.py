@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...core.errors import OptionError
+from ...errors import OptionError
 from ..parts import Node
 from .graph import Graph, Layout, spread
 from .grids import Places, fill_in, places_by_index, places_by_shape

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ...core.errors import ModelError
+from ...errors import ModelError
 from ...kernels.arrays import Floats
 from .graph import Graph, Layout
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import OptionError
+from ...errors import OptionError
 from ..parts import Key
 
 

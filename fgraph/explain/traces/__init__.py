@@ -9,9 +9,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from ...core.errors import OptionError
 from ...core.text import listing
 from ...core.traces import EliminationTrace, JunctionTreeTrace, LoopyTrace, MessageTrace, Trace
+from ...errors import OptionError
 from ...inference.chains.results import TrellisTrace
 from .as_html import in_frame, write_html
 from .as_latex import write_latex

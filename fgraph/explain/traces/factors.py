@@ -7,7 +7,7 @@ from itertools import islice
 from math import prod
 from typing import Any
 
-from ...core.evidence import Jeffrey, Likelihood
+from ...core.evidence import Jeffrey, Likelihood, read_evidence
 from ...core.factor import Factor
 from ...core.text import label
 from ...core.traces import FactorNode, ModelFactor, Trace
@@ -131,8 +131,11 @@ def total_step(view: View, trace: Trace, parts: Sequence[Term], total: Factor, m
     log_total = Math("ln ", Word("best weight") if maximize else "Z", f" = {float(total.log_values) + 0:.10g}")
 
     packed, text = trace._packed, ""
-    if trace.evidence and not maximize and packed.conditional.sum() == packed.factor_count == len(packed.cards):
-        text += "In a Bayesian network, this is the probability of the evidence. "
+    if trace.evidence and not maximize and packed.is_normalized:
+        if read_evidence(packed, trace.evidence).is_event:
+            text += "In a Bayesian network, this is the probability of the evidence. "
+        else:
+            text += "With this soft evidence, Z is only a total weight. "
     if view.normalized:
         text += "Normalising loses the scale, so this step uses the raw numbers."
     title = "The best weight" if maximize else "The partition function"

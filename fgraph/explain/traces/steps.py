@@ -7,8 +7,8 @@ from itertools import islice
 from numbers import Integral
 from typing import Any, Literal, NamedTuple
 
-from ...core.errors import OptionError
 from ...core.text import more
+from ...errors import OptionError
 from ..parts import Bar, Key, Scene
 from .notation import Math, Sub, Text
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import ImpossibleEvidenceError, ModelError, TooLargeError
 from ...core.evidence import Evidence
 from ...core.packing import Packed
 from ...core.potentials import log
 from ...core.results import Marginals
+from ...errors import ImpossibleEvidenceError, ModelError, TooLargeError
 from ...kernels.arrays import Ints, spans
 from ...kernels.message_rules import GIVEN, TRELLIS
 from ...kernels.threads import parallel_map, thread_count

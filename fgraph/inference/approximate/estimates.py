@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...core.datasets import Samples
-from ...core.errors import ConvergenceWarning, ModelError
 from ...core.evidence import Evidence
 from ...core.packing import Packed
 from ...core.results import Marginals
+from ...errors import ConvergenceWarning, ModelError
 from ...kernels.arrays import Floats, Ints
 from ...kernels.counting import tally
 
@@ -89,6 +89,7 @@ class WeightedSums:
         self.packed, self.evidence = packed, evidence
         self.count, self.peak, self.total, self.squares = 0, -math.inf, 0.0, 0.0
         self._moments = np.zeros((3, len(evidence.weights)))
+        self.missed_a_mode = False  # whether some state is known to outweigh the samples, so that they mislead
 
     def merge(self, more: Moments) -> None:
         self.count += more.size
@@ -103,6 +104,10 @@ class WeightedSums:
     def effective_size(self) -> float:
         return self.total**2 / self.squares if self.total else 0.0
 
+    @property
+    def has_enough(self) -> bool:
+        return self.effective_size >= min(ENOUGH_SAMPLES, self.count / 2) and self.effective_size > 5
+
     def result(self, method: str, warn: bool = True) -> SampledMarginals:
         if not self.total:
             raise ModelError(
@@ -111,9 +116,10 @@ class WeightedSums:
         size, (first, mixed, second) = self.effective_size, self._moments
         p = first / self.total
         errors = np.sqrt(np.maximum(second - 2 * p * mixed + p**2 * self.squares, 0)) / self.total
-        converged = size >= min(ENOUGH_SAMPLES, self.count / 2) and size > 5
+        converged = self.has_enough and not self.missed_a_mode
         if warn and not converged:
-            message = f"the {self.count:,} samples of {method} are worth only {size:.1f}, so the answer may be far off"
+            fault = "missed a heavy mode" if self.missed_a_mode else f"are worth only {size:.1f}"
+            message = f"the {self.count:,} samples of {method} {fault}, so the answer may be far off"
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
         return SampledMarginals(
             self.packed,
@@ -125,5 +131,5 @@ class WeightedSums:
             converged=converged,
             _errors=np.maximum(errors, error_floor(self.packed, self.evidence, size)),
             effective_sample_size=size,
-            log_z_error=math.sqrt(max(1 / size - 1 / self.count, 0)),
+            log_z_error=math.inf if self.missed_a_mode else math.sqrt(max(1 / size - 1 / self.count, 0)),
         )

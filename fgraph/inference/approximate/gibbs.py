@@ -8,15 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...core.datasets import Samples
-from ...core.errors import ConvergenceWarning
+from ...errors import ConvergenceWarning
 from ...kernels.arrays import Floats, Ints, spans, starts
 from ...kernels.gibbs import Neighbourhoods, colours, gibbs_odds, gibbs_sweeps
+from ...kernels.memory import check_memory
 from ..jobs import Job
 from ..observing import observe
 from ..options import check_counts, generator, spawn
 from ..progress import Progress
 from .estimates import ENOUGH_SAMPLES, SampledMarginals, error_floor
-from .sites import best_states, draw_from_prior, make_sites, sweep_work
+from .sites import make_sites, spread_out_states, sweep_work
 from .zeros import make_possible, possible_trap
 
 R_HAT_LIMIT = 1.05
@@ -53,8 +54,11 @@ def gibbs(
     check_counts(sweeps=sweeps, chains=chains)
     burn_in = sweeps // 5 if burn_in is None else burn_in
     check_counts(0, burn_in=burn_in, keep=keep)
+    turns = (sweeps + burn_in) // max(_TURN // work, 1)
+    records = chains * (min(keep, sweeps) * (8 * len(packed.cards) + 400) + 40 * len(sites.prior) + 2000)
+    check_memory(400 * turns + records, f"{chains:,} chains of {sweeps:,} sweeps that keep {keep:,} draws each")
     random = generator(seed)
-    first = _starting_states(sites, chains, random)
+    first = spread_out_states(sites, chains, random)
     if (sites.values == -np.inf).any() or len(sites.arcs):
         make_possible(packed, observed, sites, first, random)
     runs = [_Chain(len(sites.prior), states, own) for states, own in zip(first, spawn(random, chains))]
@@ -112,13 +116,6 @@ def _turns(burn_in: int, sweeps: int, keep: int, longest: int) -> list[list[_Ste
         half = int(2 * stop > sweeps) if stop in batch_ends else None
         turns[done - (done + burn_in) % longest].append(_Step(stop - done, stop <= 0, half, stop in kept_at))
     return list(turns.values())
-
-
-def _starting_states(sites: Neighbourhoods, chains: int, random: Any) -> list[Ints]:
-    """Start far apart, so that R-hat can see separate modes: all first states, all last states, then at random."""
-    ramp = np.arange(len(sites.prior), dtype=float)
-    corners = [best_states(sites.state_start, np.where(sites.prior > -np.inf, way * ramp, -np.inf)) for way in (-1, 1)]
-    return [corners[c] if c < 2 else draw_from_prior(sites, random) for c in range(chains)]
 
 
 class _Sampler:

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import OptionError
 from ...core.factor import Factor
 from ...core.results import Marginals
 from ...core.traces import MAX_LOOPY_MESSAGES, LoopyTrace, Sweep
+from ...errors import OptionError
 from ...kernels.arrays import Floats
 from ...kernels.timing import clock
 from ..observing import observe

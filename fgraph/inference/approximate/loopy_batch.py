@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.errors import ImpossibleEvidenceError
 from ...core.packing import Packed
 from ...core.potentials import log
 from ...core.rows import BatchMarginals, Rows, check_impossible_option, read_rows
+from ...errors import ImpossibleEvidenceError
 from ...kernels.arrays import Flags, Floats, Ints
 from ...kernels.message_updates import State
 from ...kernels.row_sweeps import sweep_rows

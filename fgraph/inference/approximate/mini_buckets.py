@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import OptionError
 from ...core.potentials import log_sum_exp
+from ...errors import OptionError
 from ...kernels.arrays import Floats, Ints, starts
+from ...kernels.memory import read_memory_limit
 from ...structure.ordering import find_order, visit
 from ..exact.problem import Problem, entry_logs, table_sizes
-from ..memory import read_memory_limit
 
 DEFAULT_ENTRIES = 2**22
 _COPIES = 4  # the tables, their beliefs and the temporaries, in multiples of the tables
@@ -73,7 +73,7 @@ class MiniBuckets:
         low, high = 0.0, math.log2(max(entries, 2))  # search for the largest clusters whose total fits
         self.buckets = self._partition(2**high, i_bound or 64)
         while high - low > 0.7 and self._entries() > entries:
-            high -= max(min(math.log2(self._entries() / entries), high / 2), 0.6)
+            high -= max(min(math.log2(self._entries() / max(entries, 1)), high / 2), 0.6)
             self.buckets = self._partition(2**high, i_bound or 64)
         self.clusters = [cluster for bucket in self.buckets for cluster in bucket]
         self.is_exact = all(len(bucket) <= 1 for bucket in self.buckets)

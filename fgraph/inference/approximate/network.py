@@ -6,15 +6,14 @@ from operator import call
 import numpy as np
 
 from ...core.custom import CustomFactor
-from ...core.errors import TooLargeError
-from ...core.text import byte_size
+from ...errors import TooLargeError
 from ...kernels import message_updates as bp
 from ...kernels.arrays import Floats, Ints, spans, starts
 from ...kernels.lanes import LANES
+from ...kernels.memory import byte_size, default_memory_limit
 from ...kernels.message_rules import GIVEN, TABLE
 from ...kernels.threads import parallel_map
 from ...kernels.wiring import levels, seat_parameters, unseat, wire
-from ..memory import default_memory_limit
 from .rules import Factors
 
 _WORTH_UNROLLING = 2**17

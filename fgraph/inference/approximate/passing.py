@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.errors import ConvergenceWarning, OptionError
 from ...core.evidence import Evidence
 from ...core.packing import Packed
 from ...core.potentials import log
 from ...core.results import Marginals
 from ...core.text import listing
+from ...errors import ConvergenceWarning, OptionError
 from ...kernels import schedules
 from ...kernels.arrays import Floats, Ints, transpose
 from ...kernels.jit import is_compiled

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import TooLargeError
 from ...core.evidence import Evidence
 from ...core.packing import Packed
 from ...core.potentials import MAX_TABLE_ENTRIES
 from ...core.results import Marginals
+from ...errors import TooLargeError
 from ...kernels.arrays import Floats, Ints, spans, starts
 from ...kernels.ordering import spanning_forest
 from ..exact.planning import Goal, make_plan

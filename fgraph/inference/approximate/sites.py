@@ -95,6 +95,13 @@ def draw_from_prior(sites: Neighbourhoods, random: Any) -> Ints:
     return best_states(sites.state_start, sites.prior + random.gumbel(size=len(sites.prior)))
 
 
+def spread_out_states(sites: Neighbourhoods, count: int, random: Any) -> list[Ints]:
+    """Return assignments that are far apart, so that separate modes show: all first states, all last, then random."""
+    ramp, is_possible = np.arange(len(sites.prior), dtype=float), sites.prior > -np.inf
+    scores = [(-ramp, ramp)[i] if i < 2 else random.random(len(ramp)) for i in range(count)]
+    return [best_states(sites.state_start, np.where(is_possible, its, -np.inf)) for its in scores]
+
+
 def best_states(state_start: Ints, scores: Floats) -> Ints:
     """Return each variable's first state of highest score."""
     first = state_start[:-1]

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from ...core.constraints import NoisyOr
-from ...core.errors import ModelError
 from ...core.evidence import Evidence
 from ...core.noisy_max import NoisyMax
 from ...core.packing import Packed
 from ...core.potentials import Block
 from ...core.smoothness import Smoothness
+from ...errors import ModelError
 from ...kernels.arrays import Ints
 from ...kernels.gibbs import Neighbourhoods, gibbs_sweeps
 from ..exact.problem import simplify

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.errors import ImpossibleEvidenceError, RangeError
+from ...errors import ImpossibleEvidenceError, RangeError
 from ...kernels import chains, wide_chains
 from ...kernels.arrays import Floats, Ints, Offsets
 from ...kernels.jit import begin_query

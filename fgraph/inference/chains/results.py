@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...core import frames
-from ...core.errors import RangeError
 from ...core.results import checked_exp, state_array
 from ...core.text import Grid, Tabular, exp_text, label, listing, more, number
 from ...core.traces import Trace
 from ...core.variables import State, States
+from ...errors import RangeError
 from ...kernels.arrays import Floats, Ints
 
 if TYPE_CHECKING:

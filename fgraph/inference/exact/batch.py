@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import ImpossibleEvidenceError
 from ...core.rows import Rows
+from ...errors import ImpossibleEvidenceError
 from ...kernels.arrays import Floats
 from ...structure.ordering import Order
 from ..jobs import Job

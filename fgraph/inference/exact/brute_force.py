@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import TooLargeError
 from ...core.factor import Factor
 from ...core.model import pack
 from ...core.results import Marginals
-from ...core.text import byte_size
+from ...errors import TooLargeError
+from ...kernels.memory import byte_size
 from ..observing import observe
 
 MAX_JOINT_ENTRIES = 2**25

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from ...core.errors import ImpossibleEvidenceError, TooLargeError
 from ...core.evidence import Evidence
 from ...core.packing import Packed
 from ...core.results import Assignment, Marginals
 from ...core.rows import BatchMarginals, check_impossible_option, read_rows
 from ...core.text import Grid, Tabular, label, more
 from ...core.variables import Name
+from ...errors import ImpossibleEvidenceError, TooLargeError
 from ...kernels.jit import begin_query
 from ...structure.clique_tree import CliqueTree, clique_tree
 from ...structure.ordering import Order

@@ -5,10 +5,10 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from ...core.errors import TooLargeError
 from ...core.evidence import Evidence
 from ...core.packing import Packed
 from ...core.results import Marginals
+from ...errors import TooLargeError
 from ...kernels.arrays import Ints
 from ...structure.ordering import Order
 from .planning import MAX_WORK, Goal, Plan, PlanOptions, make_plan

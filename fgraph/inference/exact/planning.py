@@ -6,15 +6,15 @@ from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
-from ...core.errors import OptionError, TooLargeError
-from ...core.text import Grid, Tabular, byte_size, label, listing
+from ...core.text import Grid, Tabular, label, listing
 from ...core.variables import Name
+from ...errors import OptionError, TooLargeError
 from ...kernels.arrays import Ints
 from ...kernels.buckets import allocate, collect_steps, distribute_steps, widest_step
+from ...kernels.memory import byte_size, default_memory_limit, read_memory_limit
 from ...kernels.timing import clock
 from ...structure.ordering import BEYOND_COUNTING, Hypergraph, Order, find_order, read_order
 from ..jobs import tasks_side_by_side
-from ..memory import default_memory_limit, read_memory_limit
 from .problem import NONE, Problem, select_factors
 
 MAX_WORK = 3e11  # a few minutes on a laptop

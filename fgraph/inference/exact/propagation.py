@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import TooLargeError
 from ...core.factor import Factor
 from ...core.potentials import log
+from ...errors import TooLargeError
 from ...kernels.arrays import Flags, Floats, Ints, spans, starts
 from ...kernels.backtracking import backtrack
 from ...kernels.contraction import KEPT, NEEDS_LOGS, SUMMED, run

@@ -1,21 +1,21 @@
 """Joint and conditional distributions, and the numbers that follow from them."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from itertools import product
 from operator import attrgetter, methodcaller
 from typing import Any, Unpack
 
 import numpy as np
 
-from ...core.errors import EvidenceError, ModelError, OptionError, TooLargeError
 from ...core.evidence import Evidence
 from ...core.factor import Factor
 from ...core.packing import Packed
 from ...core.potentials import MAX_TABLE_ENTRIES
 from ...core.text import listing
+from ...errors import EvidenceError, ModelError, OptionError, TooLargeError
 from ...kernels.arrays import Ints
-from ..observing import observe
+from ..observing import observe, observe_both
 from .planning import Goal, PlanOptions, make_plan
 from .problem import NONE, entry_logs, simplify, without_unrelated
 from .slices import fold_slices, sum_slices
@@ -149,11 +149,10 @@ def mutual_information(
 
 def _observe_given(model: Any, evidence: Any, given: Any) -> tuple[Packed, Evidence, Ints]:
     """Read `given`: either variables to condition on, or a mapping, which is more evidence."""
+    if hasattr(given, "items"):
+        return *observe_both(model, evidence, given), NONE
     packed, observed = observe(model, evidence)
-    if not isinstance(given, Mapping):
-        return packed, observed, packed.variables.numbers(given)
-    more = observe(packed, given)[1]
-    return packed, Evidence(observed.weights * more.weights, {**observed.given, **given}, {}), NONE
+    return packed, observed, packed.variables.numbers(given)
 
 
 def _nats_per_unit(base: float) -> float:

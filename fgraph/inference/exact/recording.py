@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import TooLargeError
 from ...core.evidence import Evidence
 from ...core.factor import Factor
 from ...core.packing import Packed
@@ -22,6 +21,7 @@ from ...core.traces import (
     MessageTrace,
     Trace,
 )
+from ...errors import TooLargeError
 from ...kernels.arrays import Ints, starts
 from ...structure.clique_tree import clique_tree, fill_edges
 from ...structure.graphs import Structure

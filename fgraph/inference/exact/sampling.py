@@ -6,6 +6,7 @@ import numpy as np
 
 from ...core.datasets import Samples
 from ...kernels.backtracking import ancestral_sample
+from ...kernels.memory import check_memory
 from ..observing import observe
 from ..options import check_counts, generator
 from .planning import Goal, PlanOptions, make_plan
@@ -29,6 +30,8 @@ def sample(
     """
     check_counts(0, size=size)
     packed, observed = observe(model, evidence)
+    kind = np.min_scalar_type(packed.cards.max(initial=1))
+    check_memory(size * (len(packed.cards) * kind.itemsize + 32), f"{size:,} samples", "draw them in batches")
     split = packed.in_pieces(summing=True)  # a CPD that is in pieces has no table to draw from
     needed = NONE if split is packed else children(packed, split.owner[packed.factor_count :])
     problem, random = simplify(packed, observed, needed), generator(seed)
@@ -41,7 +44,7 @@ def sample(
     slice_of = random.choice(len(logs), size, p=weights / weights.sum()) if len(logs) > 1 else np.zeros(size, int)
     used = np.unique(slice_of).tolist()
 
-    indices = np.empty((n, size), np.min_scalar_type(packed.cards.max(initial=1)))
+    indices = np.empty((n, size), kind)
     parents_first, chunk = problem.barren[::-1].copy(), max(_CHUNK_ENTRIES // max(n, 1), 64)
     for number, part in zip(used, propagation.slices(used) if len(logs) > 1 else [propagation]):
         draws = np.flatnonzero(slice_of == number)

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import ModelError
 from ...core.packing import Packed
 from ...core.results import Marginals
 from ...core.text import listing
+from ...errors import ModelError
 from ...structure.ordering import Hypergraph, Order, visit
 from ..observing import observe
 from .planning import Goal, make_plan

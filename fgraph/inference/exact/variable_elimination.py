@@ -6,8 +6,9 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from ...core.errors import EvidenceError, ImpossibleEvidenceError
+from ...core.evidence import read_evidence
 from ...core.results import Marginals, checked_exp
+from ...errors import EvidenceError, ImpossibleEvidenceError
 from ..observing import observe
 from .marginals import exact_marginals
 from .planning import Goal, PlanOptions, make_plan
@@ -63,9 +64,9 @@ def probability(model: Any, evidence: Any, *, given: Any = None, **options: Unpa
     >>> round(fg.probability(fg.examples.misconception(), {"B": 1}, given={"C": 0}), 4)
     0.0594
     """
-    packed, event = observe(model, evidence)
-    _, condition = observe(packed, given)
-    if event.targets or event.weights.max(initial=0) > 1:
+    packed, condition = observe(model, given)
+    event = read_evidence(packed, evidence)
+    if not event.is_event:
         raise EvidenceError("an event is made of states, or of likelihoods up to 1; other weights belong in `given`")
     below = log_partition(packed, condition, **options)
     if below == -math.inf:

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import ModelError, TooLargeError
 from ...core.evidence import Evidence
 from ...core.packing import Packed
 from ...core.results import Assignment
+from ...errors import ModelError, TooLargeError
 from ...kernels.arrays import Ints
 from ...kernels.threads import parallel_map
 from ...kernels.timing import clock

@@ -4,17 +4,17 @@ import contextlib
 import math
 from typing import Any, Unpack
 
-from ...core.errors import ModelError, OptionError, TooLargeError
 from ...core.evidence import Evidence
 from ...core.packing import Packed
 from ...core.results import Assignment
+from ...errors import ModelError, OptionError, TooLargeError
+from ...kernels.memory import read_memory_limit
 from ...kernels.timing import clock
 from ..exact.assignment import exact_map
 from ..exact.planning import MAX_WORK, PlanOptions
 from ..exact.propagation import OutOfTime
 from ..exact.recording import traced_junction_tree
 from ..jobs import run_on
-from ..memory import read_memory_limit
 from ..observing import observe
 from ..options import check_time_limit
 from .anytime import search_until

@@ -5,16 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import ModelError
 from ...core.evidence import Evidence
 from ...core.packing import Packed
 from ...core.results import Assignment
-from ...kernels.arrays import Offsets
-from ...kernels.pairwise import Pairwise, two_states
+from ...errors import ModelError
+from ...kernels.arrays import Flags, Offsets
+from ...kernels.pairwise import ROUNDING, Pairwise, two_states
 from ..observing import observe
 from .flow import MinimumCut
 from .pairwise import ANY_MODEL, energy_of, factor_of, read_pairwise, refusal
-from .starting import no_possible_state
+from .starting import largest_finite, no_possible_state
+
+_NEGLIGIBLE = 1e-9  # what a cut that is called exact may lose on an edge
+_NOT_SUBMODULAR = "is not submodular: E(0, 0) + E(1, 1) > E(0, 1) + E(1, 0)"
 
 
 def graph_cut(model: Any, evidence: Any = None) -> Assignment:
@@ -59,9 +62,33 @@ def _cut(packed: Packed, evidence: Evidence, g: Pairwise) -> Offsets:
     stay, go = _two_states(packed, evidence, g)
     cut = MinimumCut(g)
     if (edge := cut.pose(stay, go)) >= 0:
-        why = "is not submodular: E(0, 0) + E(1, 1) > E(0, 1) + E(1, 0)"
-        raise refusal(packed, factor_of(packed, edge), "graph_cut", "submodular energies", why, ANY_MODEL)
-    return np.where(cut.solve(), go, stay)
+        raise refusal(packed, factor_of(packed, edge), "graph_cut", "submodular energies", _NOT_SUBMODULAR, ANY_MODEL)
+    goes = cut.solve()
+    if (edge := _relaxed_edge(g, stay, go, goes)) >= 0:
+        raise refusal(packed, factor_of(packed, edge), "graph_cut", "submodular energies", _NOT_SUBMODULAR, ANY_MODEL)
+    return np.where(goes, go, stay)
+
+
+def _relaxed_edge(g: Pairwise, stay: Offsets, go: Offsets, goes: Flags) -> int:
+    """Return an edge on which the cut's energy is below the true one, or -1. Only then is its answer not proven.
+
+    A table that misses submodularity by its own rounding has its larger diagonal entry lowered. If that entry
+    is huge, the loss need not be small.
+    """
+    if largest_finite(g.tables) * largest_finite(g.weight) < _NEGLIGIBLE / ROUNDING / 4:
+        return -1
+    u, v = g.head[0::2], g.head[1::2]
+    with np.errstate(invalid="ignore"):
+        a, b, c, d = (
+            g.weight * g.tables[g.first[g.form] + row[u] * g.columns[g.form] + column[v]]
+            for row in (stay, go)
+            for column in (stay, go)
+        )
+        # Huge energies cancel first, so that they do not swallow the small ones.
+        shortfall = (np.maximum(a, d) - np.maximum(b, c)) + (np.minimum(a, d) - np.minimum(b, c))
+    is_used = (goes[u] == goes[v]) & (goes[u] == (d >= a))
+    edges = np.flatnonzero(is_used & (shortfall > _NEGLIGIBLE))
+    return int(edges[0]) if len(edges) else -1
 
 
 def _two_states(packed: Packed, evidence: Evidence, g: Pairwise) -> tuple[Offsets, Offsets]:

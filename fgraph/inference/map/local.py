@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import OptionError
 from ...core.evidence import Evidence
 from ...core.packing import Packed
 from ...core.results import Assignment
+from ...errors import OptionError
 from ...kernels.arrays import Floats, Ints, spans, starts
 from ...kernels.gibbs import gibbs_sweeps
 from ...kernels.timing import clock
@@ -75,7 +75,7 @@ def simulated_annealing(
 
 
 def _read_temperatures(temperatures: Any) -> Floats:
-    values = np.atleast_1d(temperatures)
+    values = np.atleast_1d(np.ma.filled(temperatures, 0))
     if values.dtype.kind not in "iuf" or values.ndim != 1 or not len(values) or not (values > 1e-300).all():
         raise OptionError(f"temperatures must be a list of positive numbers, not {temperatures!r:.60}")
     return np.minimum(values.astype(float), 1e300)

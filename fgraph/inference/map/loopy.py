@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import ConvergenceWarning
 from ...core.results import Assignment
+from ...errors import ConvergenceWarning
 from ...kernels.arrays import Ints, starts
 from ...kernels.lanes import LANES
 from ...kernels.schedules import decimate

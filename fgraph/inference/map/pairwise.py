@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.errors import ModelError, TooLargeError
 from ...core.evidence import Evidence
 from ...core.packing import Packed
 from ...core.potentials import Block
 from ...core.smoothness import Smoothness
 from ...core.text import listing
+from ...errors import ModelError, TooLargeError
 from ...kernels.arrays import Floats, Ints, Offsets, starts
 from ...kernels.pairwise import Pairwise, list_arcs, total_energy
 from .starting import unary_terms

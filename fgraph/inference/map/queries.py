@@ -9,10 +9,10 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from ...core.errors import OptionError
 from ...core.factor import Factor
 from ...core.results import Assignment
 from ...core.variables import Name
+from ...errors import OptionError
 from ...kernels.arrays import Ints
 from ..exact.assignment import scored
 from ..exact.marginals import asked_for

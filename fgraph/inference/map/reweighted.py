@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import OptionError
 from ...core.evidence import Evidence
 from ...core.packing import Packed
 from ...core.results import Assignment
+from ...errors import OptionError
 from ...kernels.arrays import Floats, Ints, starts
 from ...kernels.timing import clock
 from ...kernels.trws import sweep_edges, sweep_factors

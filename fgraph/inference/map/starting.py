@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import ConvergenceWarning, OptionError
 from ...core.evidence import Evidence, read_assignment
 from ...core.packing import Packed
 from ...core.potentials import Block, log
 from ...core.results import Assignment
+from ...errors import ConvergenceWarning, OptionError
 from ...kernels.arrays import Floats, Ints, spans, transpose
 from ...kernels.tables import Tables
 from ..approximate.rules import unary_logs
@@ -95,7 +95,7 @@ def energy_function(packed: Packed, evidence: Evidence) -> Callable[[Any], float
 
 def meets_bound(energy: float, bound: float) -> bool:
     """Return whether the two differ by no more than rounding, which proves that the energy is the lowest."""
-    return energy < math.inf and energy - bound <= 1e-12 * abs(energy)
+    return energy < math.inf and energy - bound <= min(1e-12 * abs(energy), 1e-6)
 
 
 def local_answer(

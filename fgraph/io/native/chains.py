@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import FormatError, ModelError
 from ...core.text import label
+from ...errors import FormatError, ModelError
 from ...models.chains.crf import ChainCRF
 from ...models.chains.emissions import CategoricalEmission, OwnEmission, PoissonEmission
 from ...models.chains.features import LARGEST_VALUE
@@ -38,6 +38,20 @@ def _names(names: Any) -> list[Any] | None:
     return None if type(names) is range else list(names)
 
 
+def _columns(holder: Any) -> Fields:
+    return {"column_names": list(holder.columns)} if holder.columns else {}
+
+
+def _columns_from(fields: Fields, width: int | None) -> Any:
+    if "column_names" not in fields:
+        return None
+    return read_names("columns", value(fields, "column_names", list), width or 0)
+
+
+def _with_columns(emission: Any, fields: Fields) -> Any:
+    return emission._changed(columns=_columns_from(fields, emission._width))
+
+
 def markov_fields(chain: MarkovChain) -> Fields:
     table = sparse_fields(chain.transition) if chain.is_sparse else chain.transition
     return {"states": _names(chain.states), "start": chain.start, "transition": table}
@@ -55,9 +69,9 @@ def _emission_fields(emission: Any) -> Fields | None:
     if type(emission) is CategoricalEmission:
         return {"kind": "categorical", "table": emission.table, "symbols": _names(emission.symbols)}
     if type(emission) is GaussianEmission:
-        return {"kind": "gaussian", "means": emission.means, "variances": emission.variances}
+        return {"kind": "gaussian", "means": emission.means, "variances": emission.variances} | _columns(emission)
     if type(emission) is PoissonEmission:
-        return {"kind": "poisson", "rates": emission.rates}
+        return {"kind": "poisson", "rates": emission.rates} | _columns(emission)
     if isinstance(emission, OwnEmission):
         return None
     raise FormatError(f"it cannot hold an emission of the class {type(emission).__name__}, which is Python code")
@@ -68,9 +82,9 @@ def _emission(fields: Fields) -> Any:
         case "categorical":
             return CategoricalEmission(fields["table"], fields["symbols"])
         case "gaussian":
-            return GaussianEmission(fields["means"], fields["variances"])
+            return _with_columns(GaussianEmission(fields["means"], fields["variances"]), fields)
         case "poisson":
-            return PoissonEmission(fields["rates"])
+            return _with_columns(PoissonEmission(fields["rates"]), fields)
     raise FormatError(f"this fgraph knows no emission of the kind {fields['kind']!r:.60}; upgrade fgraph")
 
 
@@ -124,6 +138,7 @@ def crf_fields(crf: ChainCRF) -> Fields:
         "edge": entries(model.edge, model.edge_weights),
         "options": {name: getattr(crf, name) for name in _CRF_OPTIONS},
         "training": training_fields(crf.training),
+        **_columns(model),
     }
 
 
@@ -139,6 +154,7 @@ def crf_from(fields: Fields) -> ChainCRF:
     layers = [_entries(fields[key], len(names), slots) for key, slots in (("state", k), ("edge", k * k))]
     crf = ChainCRF(**{name: fields["options"][name] for name in _CRF_OPTIONS})
     crf._weights = Weights.from_entries(labels, names, width, transitions, *layers)
+    crf._weights.columns = _columns_from(fields, width)
     crf.training = training_from(fields)
     return crf
 

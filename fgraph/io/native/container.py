@@ -12,19 +12,20 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import FGraphError, FormatError
+from ...errors import FGraphError, FormatError
 from ..atomic import replacing
 from .kinds import kind_named, kind_of
+from .names import NAME_KINDS, tag_of
 from .parts import read_shape
 
-VERSION = 1
+VERSION = 2
 _DESCRIPTION = "fgraph.json"
 _PLAIN = frozenset({str, int, type(None)})  # long lists are mostly these, so they are spared a call each
 _TYPES = ("<f8", "<f4", "<i8", "<u2", "|u1")
 # We store entries as they are, so only a file that was zipped again can be larger inside than outside.
 _FREELY_UNZIPPED, _MOST_EXPANSION = 2**26, 50
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError)
-_NONSENSE = (ValueError, TypeError, KeyError, IndexError, AttributeError, OverflowError)
+_NONSENSE = (ValueError, TypeError, KeyError, IndexError, AttributeError, ArithmeticError)
 
 
 def write_native(model: Any, path: str | os.PathLike[str]) -> None:
@@ -34,12 +35,22 @@ def write_native(model: Any, path: str | os.PathLike[str]) -> None:
         fields = {key: _as_json(value, arrays) for key, value in kind.fields(model).items()}
     except FormatError as error:
         raise FormatError(f"{path}: {error}") from None
-    description = json.dumps({"format": "fgraph", "version": VERSION, "kind": kind.name, "model": fields})
+    version = 2 if _needs_version_2(fields) else 1  # so that older releases open all that they can
+    description = json.dumps({"format": "fgraph", "version": version, "kind": kind.name, "model": fields})
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         for name, data in {_DESCRIPTION: description.encode(), **arrays}.items():
             entry = zipfile.ZipInfo(name)  # with no date, so equal models give equal files
             entry.create_system = 3  # on Windows too
             archive.writestr(entry, data)
+
+
+def _needs_version_2(value: Any) -> bool:
+    """Version 2 adds the names of `NAME_KINDS`, and the column names of a model that reads vectors."""
+    if type(value) is list:
+        return any(_needs_version_2(item) for item in value if type(item) not in _PLAIN)
+    if type(value) is not dict:
+        return False
+    return value.get("$") in NAME_KINDS or "column_names" in value or _needs_version_2(list(value.values()))
 
 
 def _as_json(value: Any, arrays: dict[str, bytes]) -> Any:
@@ -52,7 +63,7 @@ def _as_json(value: Any, arrays: dict[str, bytes]) -> Any:
         return [item if type(item) in _PLAIN else _as_json(item, arrays) for item in value]
     if kind is dict:
         return {key: _as_json(item, arrays) for key, item in value.items()}
-    if kind is np.ndarray:
+    if isinstance(value, np.ndarray):
         name, dtype = f"arrays/{len(arrays)}", value.dtype.newbyteorder("<").str
         dtype = dtype if dtype in _TYPES else "<f8" if value.dtype.kind == "f" else "<i8"
         arrays[name] = value.astype(dtype, copy=False).tobytes()
@@ -62,9 +73,11 @@ def _as_json(value: Any, arrays: dict[str, bytes]) -> Any:
         return {"$": kind.__name__, "value": items if kind is tuple else sorted(items, key=repr)}
     if kind in (float, bytes):
         return {"$": kind.__name__, "value": value.hex()}
+    if (tag := tag_of(value)) in NAME_KINDS:
+        return {"$": tag, "value": _as_json(NAME_KINDS[tag].parts(value), arrays)}
     raise FormatError(
         f"it cannot hold {value!r:.60}, a {kind.__name__}; "
-        "a name may be a string, a number, a bool or bytes, or a tuple or frozenset of those"
+        "a name may be a string, a number, a bool, bytes, a date or time, an interval, or a tuple or frozenset of those"
     )
 
 
@@ -126,4 +139,6 @@ def _from_json(value: Any, archive: zipfile.ZipFile, used: set[str]) -> Any:
             return float.fromhex(value["value"])
         case "bytes":
             return bytes.fromhex(value["value"])
+        case tag if tag in NAME_KINDS:
+            return NAME_KINDS[tag].make(*_from_json(value["value"], archive, used))
     raise FormatError(f"it is damaged: it has the value {value!r:.80}")

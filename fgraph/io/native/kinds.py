@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from importlib import import_module
 from typing import Any
 
-from ...core.errors import FormatError
 from ...core.model import Model, refuse_foreign
 from ...core.text import listing
+from ...errors import FormatError
 from .parts import Kind
 
 

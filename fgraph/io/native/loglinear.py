@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import FormatError
 from ...core.variables import Name
+from ...errors import FormatError
 from ...kernels.arrays import Floats
 from ...models.images.sites import Sites
 from ...models.loglinear.crf import LogLinearCRF
@@ -49,10 +49,19 @@ def _weights(fields: Fields) -> dict[Name, Floats]:
     return {name: its.reshape(shape) for name, its, shape in zip(names, parts, shapes)}
 
 
+def _input_fields(model: LogLinear | LogLinearCRF) -> Fields:
+    return {"column_names": [*model._inputs.items()]} if model._inputs else {}
+
+
+def _inputs(fields: Fields) -> dict[Name, Any]:
+    return {name: tuple(columns) for name, columns in fields.get("column_names", ())}
+
+
 def log_linear_fields(model: LogLinear) -> Fields:
     number = {name: i for i, name in enumerate(model._shapes)}
     every = [model._features[block] for block in sorted(model._features)]
     return graph_fields(model, model._features) | {
+        **_input_fields(model),
         "weights": _weight_fields(model.weights),
         "given": integers(name in model._weights for name in model._shapes),
         "features": {
@@ -70,6 +79,7 @@ def log_linear_fields(model: LogLinear) -> Fields:
 def log_linear_from(fields: Fields) -> LogLinear:
     model, weights = graph_from(LogLinear, fields, derived=True), _weights(fields["weights"])
     given = indices(fields, "given", len(weights), 2)
+    model._inputs = _inputs(fields)
     model._shapes = {name: its.shape for name, its in weights.items()}
     model._weights = {name: its for (name, its), is_set in zip(weights.items(), given) if is_set}
     derived = {i: block for i, block in enumerate(model._blocks) if block.potential is None}
@@ -109,6 +119,7 @@ def _penalty(field: Any) -> Any:
 
 def _crf_fields(crf: LogLinearCRF) -> Fields:
     return {
+        **_input_fields(crf),
         "options": crf.options | {"l2": _penalty_field(crf.options["l2"])},
         "weights": None if crf.weights is None else _weight_fields(crf.weights),
         "training": training_fields(crf.training),
@@ -120,6 +131,7 @@ def _options(fields: Fields) -> Fields:
 
 
 def _trained(crf: Any, fields: Fields) -> Any:
+    crf._inputs = _inputs(fields)
     if fields["weights"] is not None:
         crf.weights = {name: plain_weight(its) for name, its in _weights(fields["weights"]).items()}
     crf.training = training_from(fields)

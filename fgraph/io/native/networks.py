@@ -10,11 +10,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ...core.errors import FormatError, ModelError
 from ...core.factor_graph import FactorGraph
+from ...core.inputs import as_floats
 from ...core.model import Model
-from ...core.potentials import Block, Shape, as_floats
+from ...core.potentials import Block, Shape
 from ...core.variables import Variables, as_states
+from ...errors import FormatError, ModelError
 from ...kernels.arrays import Ints
 from ...models.bayesian import BayesianNetwork
 from ...models.markov import MarkovNetwork

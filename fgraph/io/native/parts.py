@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.errors import FormatError
+from ...errors import FormatError
 from ...kernels.arrays import starts
 from ...learning.training import Training
 

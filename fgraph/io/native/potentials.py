@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...core.constraints import Allowed, And, AtMost, Cardinality, Exactly, NoisyOr, Or, Parity
-from ...core.errors import FormatError
 from ...core.noisy_max import NoisyMax
 from ...core.potentials import Block, Potential, Shape, Table
 from ...core.smoothness import Potts, TruncatedLinear, TruncatedQuadratic
 from ...core.trellis import Trellis
+from ...errors import FormatError
 from ...kernels.arrays import Floats
 from .parts import Fields, array, cut, indices, integers, joined, require, value
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import FormatError
-from ...models.checks import finite
+from ...core.inputs import finite
+from ...errors import FormatError
 from ...models.fields.dense import DenseCRF
 from ...models.fields.factors import Residuals
 from ...models.fields.gaussian import GaussianMRF, _Canonical, _Centred

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from typing import Any
 
-from ...core.errors import ModelError
 from ...core.factor import Factor
 from ...core.model import Model, refuse_foreign
 from ...core.text import listing
 from ...core.variables import Name
+from ...errors import ModelError
 
 
 def check_model(model: Any, converter: str) -> None:

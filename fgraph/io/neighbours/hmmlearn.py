@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import ModelError
+from ...errors import ModelError
 from ...models.chains.emissions import CategoricalEmission, PoissonEmission
 from ...models.chains.gaussian import GaussianEmission
 from ...models.chains.hmm import HMM

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...core.errors import ModelError, TooLargeError
 from ...core.factor import Factor
 from ...core.factor_graph import FactorGraph
 from ...core.model import Model, refuse_foreign
 from ...core.potentials import MAX_TABLE_ENTRIES
 from ...core.text import listing
 from ...core.variables import Name
+from ...errors import ModelError, TooLargeError
 from ...models.bayesian import BayesianNetwork
 from ...models.chains.markov import MarkovChain
 from ...models.markov import MarkovNetwork

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import ModelError
 from ...core.factor import Factor
 from ...core.factor_graph import FactorGraph
 from ...core.text import listing
 from ...core.variables import Name
+from ...errors import ModelError
 from ...models.bayesian import BayesianNetwork
 from ...models.markov import MarkovNetwork
 from .common import check_model, check_parents, keep_edges, one_factor_for_each_scope

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import ModelError
 from ...core.factor import Factor
 from ...core.text import label, listing
 from ...core.variables import Name, State
+from ...errors import ModelError
 from ...models.bayesian import BayesianNetwork
 from ...models.markov import MarkovNetwork
 from .common import check_model, one_factor_for_each_scope

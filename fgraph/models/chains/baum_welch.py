@@ -5,18 +5,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...core.errors import EvidenceError, OptionError
 from ...core.text import listing
 from ...core.variables import States
+from ...errors import EvidenceError, OptionError
 from ...inference.jobs import Job
 from ...inference.options import check_amounts
 from ...kernels.arrays import Floats, Offsets
 from ...learning.em import Expectation
-from .names import Numbering, Sequences, as_sequence, check_same_lengths, many_sequences
+from .emissions import Prior
+from .names import Numbering, Sequences, as_sequence, check_has_steps, check_same_lengths, many_sequences
 from .tables import estimate_rows, log_prior, random_rows
 
 if TYPE_CHECKING:
     from .hmm import HMM
+
+_UNTIED_STARTS = 5
 
 
 class BaumWelch:
@@ -32,12 +35,15 @@ class BaumWelch:
         parts = ("start", "transition", "stop", "emission", *hmm.emission._parts)
         if unknown := self.frozen - set(parts):
             raise OptionError(f"cannot freeze {unknown.pop()!r}; the parts are {listing(parts)}")
+        if len(self.states) > 1 and "transition" not in self.frozen:
+            check_has_steps(self.first)
+        self.prior = Prior(self.pseudo_count, self.frozen, hmm.emission._resolution(self.x))
         self.known: Offsets | None = None
         self._job = Job(self._count)
 
     def observe(self, labels: Any, lengths: Any) -> None:
         """Take the states that are known. None stands for an unknown one, or for a whole sequence of them."""
-        rows = as_sequence(labels, "the labels")
+        rows = as_sequence(labels, "the labels", timed=False)
         if lengths is None and len(rows) == len(self.first) - 1:
             rows = [[None] * size if row is None else row for row, size in zip(rows, np.diff(self.first))]
         given = many_sequences(rows, lengths, self.states)
@@ -67,13 +73,27 @@ class BaumWelch:
             hmm,
             estimate_rows(starts, hmm.start, self.pseudo_count),
             estimate_rows(moves, hmm._moves, self.pseudo_count),
-            hmm.emission._estimate(readings, self.pseudo_count, self.frozen),
+            hmm.emission._estimate(readings, self.prior),
         )
 
     def randomized(self, hmm: "HMM", random: np.random.Generator) -> "HMM":
         """Return another starting point, with the same zeros and the same frozen parts."""
         start, moves = random_rows(hmm.start, random), random_rows(hmm._moves, random)
         return self._unless_frozen(hmm, start, moves, hmm.emission._randomized(self.x, random, self.frozen))
+
+    def untied(self, random: np.random.Generator, hmm: "HMM") -> list["HMM"]:
+        """If some states emit alike, return starting points at which they differ. A known state needs none."""
+        tied = hmm.emission._twins()
+        if self.known is not None:
+            tied &= np.bincount(self.known, minlength=len(tied) + 1)[:-1] == 0
+        if tied.sum() < 2 or "emission" in self.frozen:
+            return []
+        starts = []
+        for other in (self.randomized(hmm, random) for _ in range(_UNTIED_STARTS)):
+            pairs = zip(other.emission._tables(), hmm.emission._tables())
+            mixed = [np.where(tied, new.T, old.T).T for new, old in pairs]
+            starts.append(hmm._with(other.start, other._moves, hmm.emission._with(*mixed)))
+        return starts
 
     def _unless_frozen(self, hmm: "HMM", start: Floats, moves: Floats, emission: Any) -> "HMM":
         if "transition" in self.frozen:  # which leaves `stop` no freedom either

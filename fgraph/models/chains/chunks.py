@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from ...core.errors import EvidenceError
+from ...errors import EvidenceError
 
 _LABEL = re.compile("O|[BI](-.*)?")
 

@@ -6,10 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from ...core.errors import EvidenceError, ModelError, OptionError
 from ...core.factor_graph import FactorGraph
+from ...core.locking import locked
 from ...core.text import listing
 from ...core.variables import State
+from ...errors import EvidenceError, ModelError, OptionError
 from ...inference.chains.batch import piece_size, split
 from ...inference.options import check_amounts, check_counts, check_iteration_options
 from ...kernels.arrays import Floats, starts
@@ -17,10 +18,9 @@ from ...kernels.threads import parallel_map
 from ...learning.lbfgs import lbfgs
 from ...learning.training import Training, warn_if_unsettled
 from .crf_training import ChainLikelihood
-from .features import in_groups
+from .features import in_groups, read_tokens
 from .linear import LinearChain
-from .names import Numbering, as_sequence, check_same_lengths, many_sequences, read_names
-from .tables import read_only
+from .names import Numbering, check_same_items, check_same_lengths, many_sequences, read_names
 from .weights import FeatureWeight, Weights
 
 _TRANSITIONS = ("all", "seen", "none")
@@ -109,6 +109,7 @@ class ChainCRF:
             l1=float(self.l1),
             l2=float(self.l2),
             feature_sizes=objective.feature_sizes(),
+            designs=objective.designs(),
             **stopping,
         )
         self._weights, self.training = objective.model(weights), training
@@ -138,7 +139,8 @@ class ChainCRF:
         >>> fg.ChainCRF.from_weights("XY", {("word:b", "Y"): 1}).tag([{"word": "b"}])
         ['Y']
         """
-        return self._fitted().best_labels([as_sequence(x)])
+        model = self._fitted()
+        return model.best_labels([read_tokens(x, model.column_axis())])
 
     def predict_proba(self, X: Any) -> list[Floats]:
         """Return each sequence's marginals, [T, K], with a column for each of `classes_`.
@@ -154,6 +156,7 @@ class ChainCRF:
         >>> fg.ChainCRF.from_weights("XY", {("b", "Y"): 1}).score([[["b"], ["b"]]], [["Y", "X"]])
         0.5
         """
+        check_same_items(X, y)
         found, wanted = many_sequences(self.predict(X)), many_sequences(y)
         check_same_lengths(found.first, wanted.first, "tokens")
         if not len(found.items):
@@ -166,6 +169,7 @@ class ChainCRF:
         >>> fg.ChainCRF.from_weights("XY", {("a", "X"): 1}).log_probability([[{"a": 1e4}]], [["Y"]])
         array([-10000.])
         """
+        check_same_items(X, y)
         groups, given = self._groups(X), many_sequences(y)
         check_same_lengths(starts([len(x) for _, group in groups for x in group]), given.first, "tokens")
         labels = given.numbered("label", self._weights.labels)
@@ -186,7 +190,8 @@ class ChainCRF:
         >>> round(math.exp(chain.log_z)), chain.edge_marginals()[0, 0].round(2), len(chain.k_best(9))
         (10, array([0.1, 0.7]), 4)
         """
-        batch = self._fitted().batch([as_sequence(x)])
+        model = self._fitted()
+        batch = model.batch([read_tokens(x, model.column_axis())])
         edges = batch.links.edges[1:] if batch.links.per_step else batch.links.edges[0]
         return LinearChain(batch.nodes, edges, states=self.classes_, inputs=inputs)
 
@@ -223,7 +228,7 @@ class ChainCRF:
     @property
     def transition_weights(self) -> Floats:
         """The weight of each (previous label, label), [K, K]."""
-        return read_only(self._fitted().transitions.view())
+        return locked(self._fitted().transitions.view())
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the options, by name.
@@ -270,7 +275,7 @@ class ChainCRF:
 
     def _groups(self, X: Any) -> list[tuple[int, list[Any]]]:
         model = self._fitted()
-        return list(in_groups(X, piece_size(len(model.labels), len(model.edge_weights) > 0) // 4))
+        return list(in_groups(X, piece_size(len(model.labels), len(model.edge_weights) > 0) // 4, model.column_axis()))
 
     def __repr__(self) -> str:
         defaults = ChainCRF().get_params()

@@ -4,19 +4,21 @@ Its gradient is each feature's expected count under the model, less its count in
 """
 
 from collections import defaultdict
+from collections.abc import Iterator
 from itertools import count
 from typing import Any
 
 import numpy as np
 
-from ...core.errors import EvidenceError
+from ...core.labels import Axis
+from ...errors import EvidenceError
 from ...inference.chains.batch import Batch, piece_size
 from ...inference.chains.links import Links
 from ...inference.jobs import Team
 from ...kernels.arrays import Flags, Floats, Ints, spans, starts
 from ...kernels.threads import parallel_map
 from .features import Tokens, describe_width, encode, in_groups
-from .names import check_same_lengths, distinct, many_sequences
+from .names import check_same_items, check_same_lengths, distinct, many_sequences
 from .weights import Layer, Weights, step_links
 
 
@@ -99,11 +101,12 @@ class ChainLikelihood:
         parallel_map(lambda piece: piece.adopt(self.layers, self.offsets), self.pieces)
 
     def _read(self, X: Any, y: Any, per_step: bool) -> None:
-        given = many_sequences(y)
+        check_same_items(X, y)
+        given, self.columns = many_sequences(y), Axis("the columns")
         self.labels = distinct(given.items, "labels")
         numbers = given.numbered("label", self.labels)
         k, ids = len(self.labels), defaultdict[str, int](count().__next__)
-        groups = in_groups(X, piece_size(k, per_step))
+        groups = in_groups(X, piece_size(k, per_step), self.columns)
         parts = [encode(group, lambda names: map(ids.__getitem__, names), number) for number, group in groups]
         lengths = [size for tokens in parts for size in np.diff(tokens.first).tolist()]
         check_same_lengths(starts(lengths), given.first, "tokens")
@@ -134,6 +137,22 @@ class ChainLikelihood:
         sizes = np.concatenate([*(largest[layer.features()] for layer in self.layers), np.ones(len(self.moves))])
         return None if np.isin(sizes, (0, 1)).all() else sizes
 
+    def designs(self) -> Iterator[Any]:
+        """Yield sparse blocks of rows, with each weight's feature at each token that has its label."""
+        from scipy.sparse import csr_array, diags_array
+
+        for piece in self.pieces:
+            owners, ids, values, _, _ = piece.tokens
+            entries = values if len(values) else np.ones(len(ids)), (owners, piece.features[ids])
+            tokens = csr_array(entries, (len(piece.labels), len(self.names)))
+            for layer, offset in zip(self.layers, self.offsets):
+                for slot in np.unique(layer.slots):
+                    own = np.flatnonzero(layer.slots == slot)
+                    places = layer.features()[own], offset + own
+                    yield tokens @ csr_array((np.ones(len(own)), places), (len(self.names), self.size))
+            steps = np.bincount(piece.pairs, minlength=len(self.labels) ** 2)[self.moves]
+            yield diags_array(np.r_[np.zeros(self.offsets[2]), np.sqrt(steps + 1)], format="csr")
+
     def _transitions(self, weights: Floats) -> Floats:
         table = np.zeros((len(self.labels),) * 2)
         table.flat[self.moves] = weights[self.offsets[2] :]
@@ -143,7 +162,9 @@ class ChainLikelihood:
         """Return the CRF that has these weights."""
         parts = np.split(weights, self.offsets[1:-1])
         entries = [(layer.features(), layer.slots, part) for layer, part in zip(self.layers, parts)]
-        return Weights.from_entries(self.labels, self.names, self.width, self._transitions(weights), *entries)
+        model = Weights.from_entries(self.labels, self.names, self.width, self._transitions(weights), *entries)
+        model.columns = self.columns.labels if self.width and isinstance(self.columns.labels, tuple) else None
+        return model
 
 
 def _chosen(found: Any, width: int, min_count: int, all_pairs: bool) -> Ints:

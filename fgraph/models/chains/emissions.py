@@ -1,23 +1,34 @@
 """What a hidden state emits: symbols, counts, or readings whose log-likelihoods the user works out."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection
-from typing import Any, Self
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ...core.errors import EvidenceError, ModelError
-from ...core.evidence import is_missing
-from ...core.potentials import as_floats, log
+from ...core.inputs import as_floats, is_missing, numbers
+from ...core.labels import Axis
+from ...core.locking import Fixed, locked
+from ...core.potentials import log
 from ...core.results import state_array
 from ...core.variables import States
-from ...kernels.arrays import Floats, Ints, Offsets
+from ...errors import EvidenceError, ModelError
+from ...kernels.arrays import Flags, Floats, Ints, Offsets
 from ...kernels.emissions import add_moments, add_rows
+from ...learning.em import twins
 from .linear import LARGEST_LOG
-from .names import ONE_OR_MANY, Numbering, Sequences, read_names
-from .tables import Fixed, estimate_rows, log_prior, random_rows, read_only, read_table, unit_rows
+from .names import ONE_OR_MANY, Numbering, Sequences, axis_names, names_axis
+from .tables import estimate_rows, log_prior, random_rows, read_table, unit_rows
 
 LARGEST_READING = 1e100
+
+
+class Prior(NamedTuple):
+    """What the M step knows besides the statistics."""
+
+    pseudo_count: float
+    frozen: Collection[str]
+    resolution: Any  # how finely the readings were measured
 
 
 class Emission(Fixed, ABC):
@@ -25,6 +36,8 @@ class Emission(Fixed, ABC):
 
     _state_count: int
     symbols: States = ()
+    columns: States | None = None  # the names of a reading's coordinates, if a labelled table gave them
+    _state_names: States | None = None  # those on the rows of its parameters, until an HMM has matched them
     _parts: tuple[str, ...] = ()  # those that `fit` can freeze on their own
 
     @abstractmethod
@@ -40,7 +53,7 @@ class Emission(Fixed, ABC):
         """Return the sufficient statistics, given P(state) at each position. They add up over sequences."""
 
     @abstractmethod
-    def _estimate(self, statistics: Floats, pseudo_count: float, frozen: Collection[str]) -> Self:
+    def _estimate(self, statistics: Floats, prior: Prior) -> Self:
         """The M step."""
 
     @abstractmethod
@@ -50,6 +63,29 @@ class Emission(Fixed, ABC):
     @abstractmethod
     def _sample(self, path: Ints, random: np.random.Generator) -> np.ndarray:
         """Draw a reading for each state of a path."""
+
+    def _resolution(self, x: np.ndarray) -> Any:
+        """Return how finely these readings were measured, if the M step needs that."""
+        return None
+
+    def _tables(self) -> list[Floats]:
+        """Return the parameters, each with a first axis for the states."""
+        return []
+
+    def _with(self, *tables: Floats) -> Self:
+        """Return the same kind of emission with other parameters."""
+        return self
+
+    def _twins(self) -> Flags:
+        """Return which states emit just as another does."""
+        if not (tables := self._tables()):
+            return np.zeros(self._state_count, bool)
+        rows = np.hstack([table.reshape(self._state_count, -1) for table in tables])
+        return twins(rows, abs(rows))
+
+    def _column_axis(self, states: States) -> Axis | None:
+        """Return what the columns of a data frame of readings are matched to, if they matter."""
+        return None
 
     def _log_prior(self, pseudo_count: float) -> float:
         """What the pseudo-counts add to the objective of learning."""
@@ -65,10 +101,12 @@ class CategoricalEmission(Emission):
     """
 
     def __init__(self, table: Any, symbols: Any = None, *, states: States | None = None) -> None:
-        table = read_table("emission", table, 2)
+        axes = [Axis("the states", states), names_axis("symbols", symbols)]
+        table = read_table("emission", table, axes)
         self._state_count, count = table.shape
-        self.table = unit_rows("emission", table, states or range(self._state_count))
-        self.symbols = read_names("symbols", symbols, count)
+        self._state_names = axes[0].labels
+        self.table = unit_rows("emission", table, self._state_names or range(self._state_count))
+        self.symbols = axis_names("symbols", axes[1], count)
         self._numbering = Numbering("symbol", self.symbols)
         self._logs = np.zeros((count + 1, self._state_count))  # the last row is for a missing reading
         self._logs[:-1] = log(self.table.T)
@@ -84,14 +122,17 @@ class CategoricalEmission(Emission):
         add_rows.prepare(gamma.size)(counts, x, gamma)
         return counts[:-1].T
 
-    def _estimate(self, statistics: Floats, pseudo_count: float, frozen: Collection[str]) -> Self:
-        return self._with(estimate_rows(statistics, self.table, pseudo_count))
+    def _estimate(self, statistics: Floats, prior: Prior) -> Self:
+        return self._with(estimate_rows(statistics, self.table, prior.pseudo_count))
 
     def _randomized(self, x: Offsets, random: np.random.Generator, frozen: Collection[str]) -> Self:
         return self._with(random_rows(self.table, random))
 
-    def _with(self, table: Floats) -> Self:
-        return type(self)(table, None if type(self.symbols) is range else self.symbols)
+    def _tables(self) -> list[Floats]:
+        return [self.table]
+
+    def _with(self, *tables: Floats) -> Self:
+        return type(self)(tables[0], None if type(self.symbols) is range else self.symbols)
 
     def _sample(self, path: Ints, random: np.random.Generator) -> np.ndarray:
         drawn = np.empty(len(path), np.int64)
@@ -110,7 +151,25 @@ class CategoricalEmission(Emission):
         return f"<CategoricalEmission: {self._state_count:,} states, {len(self.symbols):,} symbols>"
 
 
-class PoissonEmission(Emission):
+class NumericEmission(Emission):
+    """An emission whose readings are `_width` numbers."""
+
+    _width: int
+
+    def _keep_labels(self, states: Axis, columns: Axis) -> None:
+        self._state_names = states.labels
+        if self._width > 1 and not isinstance(columns.labels, range | None):
+            self.columns = columns.labels
+
+    def _with(self, *tables: Floats) -> Self:
+        shaped = [table.reshape(own.shape) for table, own in zip(tables, self._tables())]
+        return type(self)(*shaped)._changed(columns=self.columns)
+
+    def _column_axis(self, states: States) -> Axis | None:
+        return Axis("the emission's columns", self.columns) if self._width > 1 else None
+
+
+class PoissonEmission(NumericEmission):
     """Each state emits a count with its own mean: `rates` is [K], or [K, D] for D independent counts.
 
     >>> hmm = fg.HMM([0.5, 0.5], [[0.9, 0.1], [0.1, 0.9]], fg.PoissonEmission([2, 10]))
@@ -119,11 +178,17 @@ class PoissonEmission(Emission):
     """
 
     def __init__(self, rates: Any) -> None:
-        self.rates = read_parameters("rates", rates)
+        axes = Axis("the states"), Axis("the columns")
+        self.rates = read_parameters("rates", rates, axes)
         if self.rates.min() < 0:
             raise ModelError(f"rates cannot be negative, but one is {self.rates.min()}")
         self._state_count = len(self.rates)
-        self._rates = self.rates.reshape(self._state_count, -1)
+        self._rates = np.asarray(self.rates).reshape(self._state_count, -1)
+        self._width = self._rates.shape[1]
+        self._keep_labels(*axes)
+
+    def _tables(self) -> list[Floats]:
+        return [self.rates]
 
     def _encode(self, readings: Sequences) -> Floats:
         x = read_numbers(readings, self._rates.shape[1])
@@ -146,14 +211,14 @@ class PoissonEmission(Emission):
     def _statistics(self, x: Floats, gamma: Floats) -> Floats:
         return weighted_moments(x, np.zeros(self._rates.shape), gamma)
 
-    def _estimate(self, statistics: Floats, pseudo_count: float, frozen: Collection[str]) -> Self:
+    def _estimate(self, statistics: Floats, prior: Prior) -> Self:
         weights, sums, _ = statistics
         rates = np.divide(sums, weights, out=self._rates.copy(), where=weights > 0)
-        return type(self)(rates.reshape(self.rates.shape))
+        return self._with(rates)
 
     def _randomized(self, x: Floats, random: np.random.Generator, frozen: Collection[str]) -> Self:
         rates = random_readings(x, self._rates, random) + random.uniform(0.1, 1, self._rates.shape)
-        return type(self)(rates.reshape(self.rates.shape))
+        return self._with(rates)
 
     def _sample(self, path: Ints, random: np.random.Generator) -> np.ndarray:
         return random.poisson(self.rates[path])
@@ -168,6 +233,9 @@ class OwnEmission(Emission):
     def __init__(self, state_count: int) -> None:
         self._state_count = state_count
 
+    def _column_axis(self, states: States) -> Axis | None:
+        return Axis("the states", states, strict=not isinstance(states, range))
+
     def _encode(self, readings: Sequences) -> Floats:
         x = read_numbers(readings, self._state_count)
         x[np.isnan(x).all(axis=1)] = 0.0
@@ -180,7 +248,7 @@ class OwnEmission(Emission):
     def _statistics(self, x: Floats, gamma: Floats) -> Floats:
         return np.zeros(0)
 
-    def _estimate(self, statistics: Floats, pseudo_count: float, frozen: Collection[str]) -> Self:
+    def _estimate(self, statistics: Floats, prior: Prior) -> Self:
         return self
 
     def _randomized(self, x: Floats, random: np.random.Generator, frozen: Collection[str]) -> Self:
@@ -193,20 +261,20 @@ class OwnEmission(Emission):
         return "<log-likelihoods given by the user>"
 
 
-def read_parameters(what: str, values: Any, most_axes: int = 2) -> Floats:
+def read_parameters(what: str, values: Any, axes: Sequence[Axis]) -> Floats:
     """Copy an array that has a number, a vector or a matrix for each state."""
-    array = as_floats(values)
-    if not (1 <= array.ndim <= most_axes and array.size):
+    array = numbers(values, what, axes, leading=True).astype(float, order="C")
+    if not (1 <= array.ndim <= len(axes) and array.size):
         raise ModelError(f"{what} needs one entry for each state, but it has the shape {array.shape}")
     if (wrong := ~(abs(array) <= LARGEST_READING**2)).any():
         raise ModelError(f"{what} must be finite, but state {np.argwhere(wrong)[0, 0]} has {array[wrong][0]}")
-    return read_only(array)
+    return locked(array)
 
 
 def read_numbers(readings: Sequences, width: int) -> Floats:
     """Return a copy of the readings as [T, width], with NaN for whatever is missing."""
     try:
-        x = as_floats(readings.items)
+        x = as_floats(readings.items, gaps=True)
     except ModelError:
         x = np.array([_one_reading(readings, t, width) for t in range(len(readings.items))])
     if len(x) and x.shape[1:] != (width,) and not (x.ndim == width == 1):

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.errors import EvidenceError, ModelError
-from ...core.potentials import as_floats
+from ...core.inputs import as_floats
+from ...core.labels import Axis
+from ...errors import EvidenceError, ModelError
 from ...kernels.arrays import Floats, Ints, Offsets, starts
 from ...kernels.lookup import LARGEST_VALUE
 from .names import as_sequence
@@ -33,18 +34,23 @@ class _BadToken(Exception):
     pass
 
 
-def in_groups(sequences: Any, size: int) -> Iterator[tuple[int, list[Any]]]:
+def in_groups(sequences: Any, size: int, columns: Axis | None = None) -> Iterator[tuple[int, list[Any]]]:
     """Yield (the number of the first, some whole sequences) with about `size` tokens. It may read a generator."""
     group: list[Any] = []
     number = tokens = 0
-    for sequence in sequences if isinstance(sequences, Iterator) else as_sequence(sequences, "X"):
-        group.append(as_sequence(sequence, f"sequence {number + len(group)} of X"))
+    for sequence in sequences if isinstance(sequences, Iterator) else as_sequence(sequences, "X", timed=False):
+        group.append(read_tokens(sequence, columns, f"sequence {number + len(group)} of X"))
         tokens += len(group[-1])
         if tokens >= size:
             yield number, group
             group, number, tokens = [], number + len(group), 0
     if group:
         yield number, group
+
+
+def read_tokens(sequence: Any, columns: Axis | None, what: str = "a sequence") -> Any:
+    """Return the tokens of one sequence. The columns of a data frame are matched by name."""
+    return sequence if type(sequence) is list else as_sequence(sequence, what, columns)
 
 
 def joined(sequences: list[Any]) -> tuple[Any, Ints]:

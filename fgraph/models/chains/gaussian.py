@@ -5,12 +5,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from ...core.errors import ModelError
+from ...core.labels import Axis
+from ...errors import ModelError
 from ...kernels.arrays import Flags, Floats, Ints, Offsets
 from ...kernels.emissions import normal_logs
+from ...learning.em import twins
 from .emissions import (
     LARGEST_READING,
-    Emission,
+    NumericEmission,
+    Prior,
     check_readings,
     random_readings,
     read_numbers,
@@ -19,12 +22,13 @@ from .emissions import (
 )
 from .names import Sequences
 
-# A state that settles on one reading would get variance 0 and infinite likelihood. So in learning no
-# variance falls below this share of the variance of all the readings.
-LEAST_SHARE = 1e-6
+# A state that settles on one value would get variance 0 and infinite likelihood. So in learning, its standard
+# deviation stays above this share of the smallest step between two readings. Real spread is always wider than that.
+LEAST_SHARE = 1e-3
+_ROUNDING = 1e-14
 
 
-class GaussianEmission(Emission):
+class GaussianEmission(NumericEmission):
     """Each state emits a number or a vector from its own normal distribution.
 
     `means` is [K] or [K, D]. `variances` has the same shape for independent coordinates, or is [K, D, D] for
@@ -38,15 +42,17 @@ class GaussianEmission(Emission):
     _parts = ("means", "variances")
 
     def __init__(self, means: Any, variances: Any) -> None:
-        self.means = read_parameters("means", means)
-        self.variances = read_parameters("variances", variances, 3)
+        states, columns = Axis("the states"), Axis("the columns")
+        self.means = read_parameters("means", means, [states, columns])
+        self.variances = read_parameters("variances", variances, [states, columns, columns])
         self._state_count = len(self.means)
-        self._means = self.means.reshape(self._state_count, -1)
+        self._means = np.asarray(self.means).reshape(self._state_count, -1)
         self._width, self._is_full = self._means.shape[1], self.variances.ndim == 3
         shapes = self.means.shape, (self._state_count, self._width, self._width)
         if self.variances.shape not in shapes:
             raise ModelError(f"variances must have the shape {shapes[0]} or {shapes[1]}, not {self.variances.shape}")
-        self._variances = self.variances if self._is_full else self.variances.reshape(self._means.shape)
+        self._keep_labels(states, columns)
+        self._variances = np.asarray(self.variances if self._is_full else self.variances.reshape(self._means.shape))
         for state, variance in enumerate(self._variances):
             if not _is_positive(variance):
                 wanted = "symmetric and positive definite" if self._is_full else "positive"
@@ -93,25 +99,42 @@ class GaussianEmission(Emission):
                 moments[k][np.ix_(hidden, hidden)] += weights.sum() * unexplained
         return moments
 
-    def _estimate(self, statistics: Floats, pseudo_count: float, frozen: Collection[str]) -> Self:
+    def _estimate(self, statistics: Floats, prior: Prior) -> Self:
         if self._is_full:
             weights, first, second = statistics[:, :1, 0], statistics[:, 0, 1:], statistics[:, 1:, 1:]
-            squares = np.einsum("kdd->kd", second)
         else:
             weights, first, second = statistics
-            squares = second
         used = weights > 1e-200  # a state that explains no reading stays as it was
         safe = np.where(used, weights, 1.0)
-        least = LEAST_SHARE * _overall_variance(self._means, weights, first / safe, squares / safe)
-        shift = np.zeros(first.shape) if "means" in frozen else first / safe * used
-        if "variances" in frozen:
-            variances = self._variances
-        elif self._is_full:
-            spread = second / safe[:, None] - shift[:, :, None] * shift[:, None]
-            variances = np.where(used[:, None], _at_least(spread, least), self._variances)
-        else:
-            variances = np.where(used, np.maximum(second / safe - shift**2, least), self._variances)
-        return self._with(self._means + shift, variances)
+        shift = np.zeros(first.shape) if "means" in prior.frozen else first / safe * used
+        means = self._means + shift
+        if "variances" in prior.frozen:
+            return self._with(means, self._variances)
+        # Smaller variances than these would be lost in the rounding of the sums, or of the means.
+        squares = (np.einsum("kdd->kd", second) if self._is_full else second) / safe
+        least = np.maximum(_ROUNDING * squares + (_ROUNDING * means) ** 2, (LEAST_SHARE * prior.resolution) ** 2)
+        if not self._is_full:
+            variances = np.maximum(squares - shift**2, np.minimum(least, self._variances))
+            return self._with(means, np.where(used, variances, self._variances))
+        spreads = second / safe[:, None] - shift[:, :, None] * shift[:, None]
+        covariances = np.array([*map(_best_covariance, spreads, least, self._variances)])
+        return self._with(means, np.where(used[:, None], covariances, self._variances))
+
+    def _resolution(self, x: Floats) -> Floats:
+        """Return each coordinate's smallest step between readings, or the model's width if they are all equal."""
+        steps = np.diff(np.sort(x, axis=0), axis=0)
+        smallest = steps.min(axis=0, initial=np.inf, where=steps > 0)
+        return np.where(smallest < np.inf, smallest, self._deviations().min(axis=0)).clip(1e-140)
+
+    def _deviations(self) -> Floats:
+        return np.sqrt(np.einsum("kdd->kd", self._variances) if self._is_full else self._variances)
+
+    def _tables(self) -> list[Floats]:
+        return [self.means, self.variances]
+
+    def _twins(self) -> Flags:
+        deviations = self._deviations()
+        return twins(np.hstack([self._means, deviations]), 1e3 * np.hstack([deviations, deviations]))
 
     def _randomized(self, x: Floats, random: np.random.Generator, frozen: Collection[str]) -> Self:
         means = self._means if "means" in frozen else random_readings(x, self._means, random)
@@ -119,9 +142,6 @@ class GaussianEmission(Emission):
         if "variances" in frozen or not spread.min() > 0:
             return self._with(means, self._variances)
         return self._with(means, np.array([np.diag(spread) if self._is_full else spread] * self._state_count))
-
-    def _with(self, means: Floats, variances: Floats) -> Self:
-        return type(self)(means.reshape(self.means.shape), variances.reshape(self.variances.shape))
 
     def _sample(self, path: Ints, random: np.random.Generator) -> np.ndarray:
         noise = random.standard_normal((len(path), self._width))
@@ -153,18 +173,19 @@ def _patterns(x: Floats) -> Iterator[tuple[Any, Flags]]:
     yield from ((group.ravel() == g, seen) for g, seen in enumerate(patterns) if seen.any())
 
 
-def _overall_variance(means: Floats, weights: Floats, shifts: Floats, squares: Floats) -> Floats:
-    """The variance within the states plus that between them. It is taken as 1 where all readings are equal."""
-    shares = weights / np.maximum(weights.sum(axis=0), 1e-300)
-    centres = means + shifts
-    between = (centres - (shares * centres).sum(axis=0)) ** 2
-    total = (shares * (squares - shifts**2 + between)).sum(axis=0)
-    rounding = (shares * (1e-14 * squares + 1e-28 * centres**2)).sum(axis=0)
-    return np.where(total > rounding, total, 1.0)
+def _best_covariance(spread: Floats, least: Floats, before: Floats) -> Floats:
+    """Return the readings' covariance, with any direction in which they hardly vary made a little wider.
 
+    If that fits them worse than the covariance `before`, that one stays, so the likelihood never falls.
+    """
+    deviations = np.sqrt(np.maximum(least, 1e-10 * spread.diagonal()))
+    units = np.outer(deviations, deviations)
+    values, vectors = np.linalg.eigh(spread / units)
+    if values[0] >= 1:
+        return (spread + spread.T) / 2
+    widened = (vectors * np.maximum(values, 1.0)) @ vectors.T
 
-def _at_least(covariances: Floats, least: Floats) -> Floats:
-    """Raise the eigenvalues that are too small, in units where each coordinate's least variance is 1."""
-    units = np.outer(np.sqrt(least), np.sqrt(least))
-    values, vectors = np.linalg.eigh(covariances / units)
-    return np.einsum("kde,ke,kfe->kdf", vectors, np.maximum(values, 1.0), vectors) * units
+    def misfit(covariance: Floats) -> float:
+        return np.linalg.slogdet(covariance)[1] + np.trace(np.linalg.solve(covariance, spread / units))
+
+    return widened * units if misfit(widened) < misfit(before / units) else before

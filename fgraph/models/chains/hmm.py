@@ -1,29 +1,44 @@
 """Hidden Markov models: evaluation, decoding and learning, the three problems of Rabiner (1989)."""
 
 from collections.abc import Callable, Collection
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
-from ...core.errors import ModelError, OptionError
 from ...core.factor_graph import FactorGraph
+from ...core.labels import Axis
+from ...core.locking import Fixed
 from ...core.potentials import log
 from ...core.results import state_array
 from ...core.text import listing
+from ...core.variables import States
+from ...errors import ModelError, OptionError
 from ...inference.chains.batch import Batch, piece_size, pieces, split
 from ...inference.chains.links import Links
 from ...inference.chains.results import ChainMarginals, StatePath, checked_table
 from ...inference.options import check_counts, generator, spawn
 from ...kernels.arrays import Floats, Offsets
+from ...kernels.memory import check_memory
 from ...kernels.threads import parallel_map
 from ...learning.em import expectation_maximization
 from ...learning.training import Training, warn_if_unsettled
 from ..bayesian import BayesianNetwork
 from .baum_welch import BaumWelch, flat_start
-from .emissions import CategoricalEmission, Emission, OwnEmission
+from .emissions import CategoricalEmission, Emission, NumericEmission, OwnEmission
 from .linear import LinearChain
-from .names import Sequences, check_same_lengths, distinct, many_sequences, one_sequence, read_names
-from .tables import Fixed, random_rows, random_walk, read_table, unit_rows
+from .names import (
+    Sequences,
+    axis_names,
+    check_same_items,
+    check_same_lengths,
+    distinct,
+    many_sequences,
+    names_axis,
+    one_sequence,
+    read_names,
+)
+from .tables import random_rows, random_walk, read_table, unit_rows
 
 R = TypeVar("R")
 
@@ -51,12 +66,15 @@ class HMM(Fixed):
         states: Any = None,
         symbols: Any = None,
     ) -> None:
-        self.start = unit_rows("start", read_table("start", start, 1))
+        axis = names_axis("states", states)
+        self.start = unit_rows("start", read_table("start", start, [axis]))
         k = len(self.start)
-        self.states = read_names("states", states, k)
-        self._moves = _read_moves(transition, stop, self.states)  # `stop`, if any, is its last column
+        transition = read_table("transition", transition, [axis, axis])
+        stop = None if stop is None else read_table("stop", stop, [axis])
+        self.emission = _read_emission(emission, symbols, axis, k)
+        self.states = axis_names("states", axis, k)
+        self._moves = _checked_moves(transition, stop, self.states)  # `stop`, if any, is its last column
         self.transition, self.stop = self._moves[:, :k], None if stop is None else self._moves[:, k]
-        self.emission = _read_emission(emission, symbols, self.states)
         self.symbols = self.emission.symbols
         self.training: Training | None = None
         self._links = Links(log(self.transition), log(self.start), 0.0 if stop is None else log(self.stop))
@@ -91,6 +109,7 @@ class HMM(Fixed):
         """
         states = () if states is None else read_names("states", states)
         symbols = () if symbols is None else read_names("symbols", symbols)
+        check_same_items(sequences, labels)
         readings, paths = many_sequences(sequences, None, symbols), many_sequences(labels, None, states)
         check_same_lengths(readings.first, paths.first, "readings")
         states, symbols = (states or distinct(paths.items, "labels"), symbols or distinct(readings.items, "symbols"))
@@ -147,7 +166,8 @@ class HMM(Fixed):
         array([0.627, 0.551])
         """
         check_counts(steps=steps)
-        x = self.emission._encode(one_sequence(sequence))
+        check_memory(40 * steps * len(self.states), f"a forecast of {steps:,} steps")
+        x = self.emission._encode(one_sequence(sequence, self._columns()))
         rows, row_of = self.emission._log_likelihoods(x)
         unseen = np.zeros((steps, len(self.states)))
         nodes = np.concatenate([rows if row_of is None else rows[row_of], unseen])
@@ -237,15 +257,20 @@ class HMM(Fixed):
         >>> fitted.start.round(4), fitted.training.history.round(2)
         (array([0.1291, 0.8709]), array([-41.54, -36.74]))
         """
-        steps = BaumWelch(self, many_sequences(sequences, lengths, self.symbols), pseudo_count, frozen)
+        check_same_items(sequences, labels)
+        columns = self._columns()
+        steps = BaumWelch(self, many_sequences(sequences, lengths, self.symbols, columns), pseudo_count, frozen)
         if labels is not None:
             steps.observe(labels, lengths)
         check_counts(0, restarts=restarts)
-        starts = [self._with(self.start, self._moves, self.emission)]
-        starts += [steps.randomized(self, random) for random in spawn(generator(seed), restarts)]
+        emission = self.emission
+        if isinstance(emission, NumericEmission) and columns and isinstance(columns.labels, tuple):
+            emission = emission._changed(columns=columns.labels)  # later frames are matched to this one
+        first, random = self._with(self.start, self._moves, emission), generator(seed)
+        starts = [first, *(steps.randomized(first, own) for own in spawn(random, restarts))]
         stopping: Any = {"size": len(steps.x), "max_iterations": max_iterations, "tolerance": tolerance}
         fitted, training = expectation_maximization(
-            starts, steps.expect, steps.maximize, method="Baum-Welch", **stopping
+            starts, steps.expect, steps.maximize, method="Baum-Welch", untie=partial(steps.untied, random), **stopping
         )
         warn_if_unsettled(training, tolerance)
         fitted.training = training
@@ -263,6 +288,8 @@ class HMM(Fixed):
         random, k = generator(seed), len(self.states)
         limit = 10**7 if length is None else length
         check_counts(0, length=limit)
+        if self.stop is None:
+            check_memory(64 * limit, f"a sequence of length {limit:,}")
         moves = np.zeros((k + 2, k + 1))  # state k has stopped, and state k + 1 has not begun
         moves[:k, : self._moves.shape[1]], moves[k, k], moves[k + 1, :k] = self._moves, 1.0, self.start
         path = random_walk(moves, k + 1, min(limit, 64), random)
@@ -280,7 +307,7 @@ class HMM(Fixed):
         >>> round(math.exp(fg.examples.umbrella().chain([1, 1]).score(["rain", "rain"])), 4)
         0.2835
         """
-        readings = one_sequence(sequence)
+        readings = one_sequence(sequence, self._columns())
         batch = self._batch(self.emission._encode(readings), readings)
         inputs = list(readings.items) if self.symbols or np.ndim(readings.items[:1]) == 1 else None
         nodes, links = batch.nodes[batch.node_of], self._links
@@ -307,6 +334,7 @@ class HMM(Fixed):
         if not isinstance(self.emission, CategoricalEmission) or self.stop is not None:
             raise ModelError("only an HMM of symbols with no stop is a Bayesian network; use to_factor_graph")
         check_counts(0, length=length)
+        check_memory(2000 * length, f"a network of length {length:,}")
         network = BayesianNetwork()
         for t in range(length):
             network.add_variable(("y", t), self.states)
@@ -320,6 +348,9 @@ class HMM(Fixed):
     def _names(self) -> Any:
         return None if type(self.states) is range else self.states
 
+    def _columns(self) -> Axis | None:
+        return self.emission._column_axis(self.states)
+
     def _with(self, start: Floats, moves: Floats, emission: Emission) -> "HMM":
         k = len(self.states)
         stop = None if self.stop is None else moves[:, k]
@@ -330,11 +361,11 @@ class HMM(Fixed):
         return Batch(links or self._links, rows, row_of, readings.first)
 
     def _one(self, sequence: Any, links: Links | None = None) -> Batch:
-        readings = one_sequence(sequence)
+        readings = one_sequence(sequence, self._columns())
         return self._batch(self.emission._encode(readings), readings, links)
 
     def _many(self, sequences: Any, lengths: Any, answer: Callable[[Batch], R]) -> list[R]:
-        readings = many_sequences(sequences, lengths, self.symbols)
+        readings = many_sequences(sequences, lengths, self.symbols, self._columns())
         x, first = self.emission._encode(readings), readings.first
         return parallel_map(lambda ends: answer(self._piece(x, first, *ends)), self._pieces(first))
 
@@ -359,25 +390,33 @@ class HMM(Fixed):
         return f"<HMM: {len(self.states):,} states, {readings}>"
 
 
-def _read_moves(transition: Any, stop: Any, states: Any) -> Floats:
-    table, k = read_table("transition", transition, 2), len(states)
-    if table.shape != (k, k):
-        raise ModelError(f"start has {k} states, so transition must have the shape {(k, k)}, not {table.shape}")
+def _checked_moves(transition: Floats, stop: Floats | None, states: States) -> Floats:
+    k = len(states)
+    if transition.shape != (k, k):
+        raise ModelError(f"start has {k} states, so transition must have the shape {(k, k)}, not {transition.shape}")
     if stop is None:
-        return unit_rows("transition", table, states)
-    if len(last := read_table("stop", stop, 1)) != k:
-        raise ModelError(f"start has {k} states, but stop has {len(last)}")
-    return unit_rows("transition with stop", np.column_stack([table, last]), states)
+        return unit_rows("transition", transition, states)
+    if len(stop) != k:
+        raise ModelError(f"start has {k} states, but stop has {len(stop)}")
+    return unit_rows("transition with stop", np.column_stack([transition, stop]), states)
 
 
-def _read_emission(emission: Any, symbols: Any, states: Any) -> Any:
+def _read_emission(emission: Any, symbols: Any, states: Axis, k: int) -> Emission:
+    """Return the emission, with its rows in the order of the states."""
     if emission is None or isinstance(emission, Emission):
         if symbols is not None:
             raise ModelError(f"the symbols {listing(symbols)} need an emission table with a column for each")
-        emission = emission or OwnEmission(len(states))
-        count = emission._state_count
-    elif (count := len(table := read_table("emission", emission, 2))) == len(states):
-        emission = CategoricalEmission(table, symbols, states=states)
-    if count != len(states):
-        raise ModelError(f"start has {len(states)} states, but emission has rows for {count}")
-    return emission
+        emission = emission or OwnEmission(k)
+    else:
+        columns = names_axis("symbols", symbols)
+        table = read_table("emission", emission, [states, columns])
+        if len(table) != k:
+            raise ModelError(f"start has {k} states, but emission has rows for {len(table)}")
+        names = symbols if symbols is not None or isinstance(columns.labels, range) else columns.labels
+        emission = CategoricalEmission(table, names, states=axis_names("states", states, k))
+    if emission._state_count != k:
+        raise ModelError(f"start has {k} states, but emission has rows for {emission._state_count}")
+    order = states.order(Axis("the emission's rows", emission._state_names))
+    if (np.arange(k)[order] != np.arange(k)).any():
+        emission = emission._with(*(table[order] for table in emission._tables()))
+    return emission._changed(_state_names=None) if emission._state_names else emission

@@ -7,17 +7,19 @@ from typing import Any, Self
 
 import numpy as np
 
-from ...core.errors import EvidenceError, ModelError
 from ...core.factor_graph import FactorGraph
+from ...core.labels import Axis, in_order
+from ...core.locking import Fixed, locked
 from ...core.potentials import log, read_values
+from ...errors import EvidenceError, ModelError
 from ...inference.chains.batch import Batch, normalized_logs
 from ...inference.chains.k_best import k_best_paths
 from ...inference.chains.links import Links
 from ...inference.chains.results import ChainMarginals, StatePath, TrellisTrace
 from ...inference.options import check_counts
 from ...kernels.arrays import Floats, Ints
-from .names import one_sequence, read_names
-from .tables import Fixed, read_only, read_table
+from .names import as_sequence, axis_names, names_axis, one_sequence, read_names
+from .tables import read_table
 
 LARGEST_LOG = 1e250  # so that no sum along a path can overflow
 Weighted = Iterable[tuple[float, Callable[..., float]]]
@@ -48,21 +50,24 @@ class LinearChain(Fixed):
         inputs: Sequence[Any] | None = None,
         as_scores: bool = True,
     ) -> None:
-        nodes, edges = _read_logs("nodes", nodes), _read_logs("edges", edges)
+        axis = names_axis("states", states)
+        nodes = as_sequence(nodes, "nodes", axis) if hasattr(nodes, "iloc") else nodes
+        nodes, edges = _read_logs("nodes", nodes, [axis]), _read_logs("edges", edges, [axis, axis])
         if nodes.ndim != 2 or not nodes.shape[1]:
             raise ModelError(f"nodes must have the shape (positions, states), not {nodes.shape}")
         length, k = nodes.shape
         steps = (max(length - 1, 0), k, k)
         if edges.shape not in ((k, k), steps):
             raise ModelError(f"edges must have the shape {(k, k)} or {steps}, not {edges.shape}")
-        ends = [np.zeros(k) if end is None else _read_logs("start or stop", end) for end in (start, stop)]
+        ends = [np.zeros(k) if end is None else _read_logs("start or stop", end, [axis]) for end in (start, stop)]
         if any(end.shape != (k,) for end in ends):
             raise ModelError(f"start and stop need one log weight for each of the {k} states")
+        inputs = None if inputs is None else list(inputs)
         if inputs is not None and len(inputs) != length:
             raise ModelError(f"there are {len(inputs)} inputs for {length} positions")
-        self.states, self.inputs, self.as_scores = read_names("states", states, k), inputs, as_scores
-        self.nodes, self.edges = read_only(nodes.view()), np.broadcast_to(edges, steps)
-        self.start, self.stop = map(read_only, ends)
+        self.states, self.inputs, self.as_scores = axis_names("states", axis, k), inputs, as_scores
+        self.nodes, self.edges = locked(nodes.view()), np.broadcast_to(edges, steps)
+        self.start, self.stop = map(locked, ends)
         into = edges if edges.ndim == 2 else np.concatenate([np.zeros((1, k, k)), edges])
         self._batch = Batch(Links(into, *ends), nodes, None, np.array([0, length]))
 
@@ -80,6 +85,7 @@ class LinearChain(Fixed):
         >>> chain.viterbi()
         StatePath(['noun', 'verb'], log_weight=3)
         """
+        x = x.to_numpy() if hasattr(x, "to_numpy") else x  # x[t] must go by position
         names, length = read_names("states", states), len(x)
         state, transition, k = list(state), list(transition), len(names)
         nodes = [sum(w * s(y, x, t) for w, s in state) for t in range(length) for y in names]
@@ -94,9 +100,11 @@ class LinearChain(Fixed):
         >>> round(fg.LinearChain.from_matrices([1, 1], [[[1, 2], [3, 4]]]).forward_backward().z)
         10
         """
-        start = log(read_table("first", first, 1))
-        k, stop = len(start), None if last is None else log(read_table("last", last, 1))
-        edges = log(read_table("matrices", matrices, 3)) if len(matrices) else np.zeros((0, k, k))
+        axis = names_axis("states", states)
+        start = log(read_table("first", first, [axis]))
+        k, stop = len(start), None if last is None else log(read_table("last", last, [axis]))
+        edges = log(read_table("matrices", matrices, [None, axis, axis])) if len(matrices) else np.zeros((0, k, k))
+        states = None if axis.labels in (None, range(k)) else axis.labels
         return cls(np.zeros((len(edges) + 1, k)), edges, start, stop, states=states, as_scores=False)
 
     @cached_property
@@ -240,9 +248,9 @@ class LinearChain(Fixed):
         return f"<LinearChain: {len(self):,} positions, {len(self.states):,} states>"
 
 
-def _read_logs(what: str, values: Any) -> Floats:
+def _read_logs(what: str, values: Any, axes: list[Axis]) -> Floats:
     try:
-        table, _ = read_values(None, values, None)
+        table, _ = read_values(None, in_order(values, axes), None)
     except ModelError as error:
         raise ModelError(f"{what}: {error}") from None
     if table.size and table.max() > LARGEST_LOG:

@@ -5,19 +5,21 @@ from typing import Any, Self
 
 import numpy as np
 
-from ...core.errors import EvidenceError, ModelError
 from ...core.factor_graph import FactorGraph
+from ...core.locking import Fixed
 from ...core.potentials import log
 from ...core.results import state_array
 from ...core.text import listing
 from ...core.variables import State
+from ...errors import EvidenceError, ModelError
 from ...inference.options import check_amounts, check_counts, generator
 from ...kernels.arrays import Floats, Ints
+from ...kernels.memory import check_memory
 from ..bayesian import rescaled_rows
 from . import stationary
 from .linear import LinearChain
-from .names import distinct, many_sequences, one_sequence, read_names
-from .tables import Fixed, check_row_sums, estimate_rows, random_walk, read_table, unit_rows
+from .names import axis_names, check_has_steps, distinct, many_sequences, names_axis, one_sequence, read_names
+from .tables import check_row_sums, estimate_rows, random_walk, read_table, unit_rows
 
 
 class MarkovChain(Fixed):
@@ -32,14 +34,16 @@ class MarkovChain(Fixed):
 
     def __init__(self, transition: Any, start: Any = None, *, states: Any = None) -> None:
         self.is_sparse = hasattr(transition, "tocsr")
-        table: Any = transition if self.is_sparse else read_table("transition", transition, 2)
+        axis = names_axis("states", states)
+        table: Any = transition if self.is_sparse else read_table("transition", transition, [axis, axis])
         k = table.shape[0]
         if table.shape != (k, k) or not k:
             raise ModelError(f"transition must be square, but it has the shape {table.shape}")
-        self.states = read_names("states", states, k)
+        start = np.full(k, 1 / k) if start is None else read_table("start", start, [axis])
+        self.states = axis_names("states", axis, k)
         checked = _sparse_rows if self.is_sparse else unit_rows
         self.transition: Any = checked("transition", table, self.states)
-        self.start = unit_rows("start", np.full(k, 1 / k) if start is None else read_table("start", start, 1))
+        self.start = unit_rows("start", start)
         if len(self.start) != k:
             raise ModelError(f"transition has {k} states, but start has {len(self.start)}")
 
@@ -56,6 +60,7 @@ class MarkovChain(Fixed):
         given = many_sequences(sequences, lengths, names)
         if not len(given.items):
             raise EvidenceError("there are no states to learn from")
+        check_has_steps(given.first)
         names = names or distinct(given.items, "states")
         path, k = given.numbered("state", names), len(names)
         firsts = np.unique(given.first)[:-1]
@@ -172,6 +177,7 @@ class MarkovChain(Fixed):
         ['a', 'b', 'a', 'b', 'a']
         """
         check_counts(0, length=length)
+        check_memory(32 * length, f"a sequence of length {length:,}")
         random, path = generator(seed), np.empty(length, np.int64)
         if length:
             path[0] = random.choice(len(self.states), p=self.start)
@@ -188,8 +194,9 @@ class MarkovChain(Fixed):
         if length is None:
             raise ModelError("a Markov chain is a factor graph only for a given length; use to_factor_graph(length)")
         check_counts(0, length=length)
+        check_memory(64 * length * len(self.states), f"a chain of length {length:,}")
         nodes = np.zeros((length, len(self.states)))
-        edges = log(read_table("transition", self.transition, 2))
+        edges = log(read_table("transition", self.transition, [None, None]))
         return LinearChain(nodes, edges, log(self.start), states=self.states).to_factor_graph()
 
     def __repr__(self) -> str:
@@ -208,4 +215,6 @@ def _sparse_rows(what: str, matrix: Any, states: Any) -> Any:
     table = table.real.astype(float)
     check_row_sums(what, sums := table.sum(axis=1), states, table.sum(axis=0))
     table.data = rescaled_rows(table.data, np.repeat(sums, np.diff(table.indptr)))
+    for array in table.data, table.indices, table.indptr:
+        array.flags.writeable = False
     return table

@@ -7,11 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.errors import EvidenceError, ModelError
-from ...core.evidence import is_missing
+from ...core.inputs import as_states_array, is_missing
+from ...core.labels import Axis, by_row_order, check_same_index, check_time_order, in_order, index_of, is_plain
 from ...core.text import listing
 from ...core.variables import States, as_states, state_index
+from ...errors import EvidenceError, ModelError
 from ...kernels.arrays import Ints, Offsets, starts
+from ...learning.states import check_discrete
 
 ONE_OR_MANY = "for several sequences, use the method whose name ends in _many"
 
@@ -33,6 +35,16 @@ class Sequences(NamedTuple):
         return Numbering(what, names)(self.items, self.where).astype(np.int64)
 
 
+def names_axis(what: str, names: Any) -> Axis:
+    """Return the axis of the states or the symbols. Without `names`, it takes those of the first labelled table."""
+    return Axis(f"the {what}", None if names is None else read_names(what, names))
+
+
+def axis_names(what: str, axis: Axis, count: int) -> States:
+    """Return the names on an axis of this length. Without names, they are numbered from 0."""
+    return read_names(what, len(axis.labels) if isinstance(axis.labels, range) else axis.labels, count)
+
+
 def read_names(what: str, names: Any, count: Any = None) -> States:
     """Check the names of states or symbols. Without names, they are numbered from 0."""
     try:
@@ -42,35 +54,56 @@ def read_names(what: str, names: Any, count: Any = None) -> States:
         raise ModelError(str(error).replace(f"variable {what!r}", f"the list of {what}")) from None
     if count is not None and len(result) != count:
         raise ModelError(f"there are {len(result)} names for {count} {what}: {listing(result)}")
-    if any(map(is_missing, result)):
+    if not isinstance(result, range) and any(map(is_missing, result)):
         raise ModelError(f"None and NaN mean a missing value, so they cannot be among the {what}")
     return result
 
 
-def as_sequence(sequence: Any, what: str = "a sequence") -> Any:
-    """Return a list or an array of the items, in their order. A string is a sequence of letters."""
-    if type(sequence) is list or (type(sequence) is np.ndarray and sequence.ndim):
+def as_sequence(sequence: Any, what: str = "a sequence", columns: Axis | None = None, timed: bool = True) -> Any:
+    """Return a list or an array of the items, in their order. A string is a sequence of letters.
+
+    Items that are vectors are matched to the `columns` by their labels. What is masked becomes None.
+    """
+    if type(sequence) is np.ndarray and sequence.ndim:
+        return sequence
+    if timed:
+        check_time_order(sequence, what)
+    if columns is not None and not is_plain(sequence):
+        sequence = _matched(sequence, what, columns)
+    if type(sequence) is list:
         return sequence
     if isinstance(sequence, np.ma.MaskedArray):
-        return sequence.tolist()  # masked entries become None
+        return sequence.tolist()
     unordered = isinstance(sequence, (Mapping, AbstractSet))
     if unordered or not isinstance(sequence, Iterable) or getattr(sequence, "ndim", 1) == 0:
         raise EvidenceError(f"{what} must be a list or an array, not {sequence!r:.60}")
     return np.asarray(sequence) if hasattr(sequence, "__array__") else list(sequence)
 
 
-def one_sequence(sequence: Any) -> Sequences:
+def _matched(sequence: Any, what: str, columns: Axis) -> Any:
+    """The rows of a sequence stay in their order, whatever their labels."""
+    try:
+        if isinstance(sequence, (list, tuple)):
+            return [as_states_array(item, [columns]) if np.ndim(item) == 1 else item for item in sequence]
+        if getattr(sequence, "ndim", 0) != 2:
+            return sequence
+        return in_order(by_row_order(sequence), [None, columns])
+    except ModelError as error:
+        raise EvidenceError(f"{what}: {error}") from None
+
+
+def one_sequence(sequence: Any, columns: Axis | None = None) -> Sequences:
     """Read one sequence."""
-    items = as_sequence(sequence)
+    items = as_sequence(sequence, columns=columns)
     return Sequences(items, np.array([0, len(items)]), many=False)
 
 
-def many_sequences(sequences: Any, lengths: Any = None, names: Any = ()) -> Sequences:
+def many_sequences(sequences: Any, lengths: Any = None, names: Any = (), columns: Axis | None = None) -> Sequences:
     """Read a list of sequences, or with `lengths` one long sequence that holds them all.
 
     A string is read as letters only if the `names` are known, since it might otherwise be a single name.
     """
-    rows = as_sequence(sequences, "the sequences")
+    rows = as_sequence(sequences, "the sequences", None if lengths is None else columns, timed=False)
     if lengths is not None:
         return Sequences(rows, _read_lengths(lengths, len(rows)))
     if len(rows) and _is_one_sequence(rows, names):
@@ -83,8 +116,8 @@ def many_sequences(sequences: Any, lengths: Any = None, names: Any = ()) -> Sequ
     if isinstance(rows, np.ndarray) and rows.ndim > 1:
         return Sequences(rows.reshape(-1, *rows.shape[2:]), rows.shape[1] * np.arange(len(rows) + 1))
     kinds = set(map(type, rows))
-    if not kinds <= {list, np.ndarray}:
-        rows = [as_sequence(row, f"sequence {s}") for s, row in enumerate(rows)]
+    if not kinds <= {list, np.ndarray} or (columns is not None and list in kinds):
+        rows = [as_sequence(row, f"sequence {s}", columns) for s, row in enumerate(rows)]
         kinds = set(map(type, rows))
     first = starts(np.fromiter(map(len, rows), np.int64, len(rows)))
     # NumPy would turn numbers into text to join them to text, so only like arrays are joined that way.
@@ -107,7 +140,7 @@ def _is_one_sequence(rows: Any, names: Any) -> bool:
 
 
 def _read_lengths(lengths: Any, total: int) -> Ints:
-    sizes = np.asarray(lengths)
+    sizes = np.asarray(as_sequence(lengths, "lengths", timed=False) if np.ndim(lengths) else lengths)
     if sizes.ndim != 1 or (sizes.size and (sizes.dtype.kind not in "iu" or sizes.min() < 0)):
         raise EvidenceError(f"lengths must be a list of whole numbers from 0 up, not {lengths!r:.60}")
     if (added := sum(sizes.tolist())) != total:
@@ -162,10 +195,30 @@ def distinct(items: Any, what: str) -> States:
     names = [name.item() if isinstance(name, np.generic) else name for name in met if not is_missing(name)]
     if not names:
         raise EvidenceError(f"there are no {what} to learn from")
+    check_discrete(names, len(items), f"the list of {what}", advice=f"Cut them into bins, or give the {what}")
     try:
         return tuple(sorted(names))
     except TypeError:
         return tuple(names)
+
+
+def check_has_steps(first: Ints) -> None:
+    """Raise unless some sequence makes a step, from which transitions could be learned."""
+    if len(first) > 2 and np.diff(first).max() == 1:
+        raise EvidenceError(
+            f"none of the {len(first) - 1:,} sequences has more than one item, so they show no transitions; "
+            "if they are one series, pass it as [series]"
+        )
+    if first[-1] == 1:
+        raise EvidenceError("there is only one item, which shows no transition")
+
+
+def check_same_items(data: Any, labels: Any) -> None:
+    """Raise if pandas would pair the sequences, or the items of one, with other labels than their order does."""
+    check_same_index(index_of(data), index_of(labels), "the data and the labels")
+    if isinstance(data, (list, tuple)) and isinstance(labels, (list, tuple)) and data and index_of(data[0]) is not None:
+        for s, (items, its_labels) in enumerate(zip(data, labels)):
+            check_same_index(index_of(items), index_of(its_labels), f"sequence {s} and its labels")
 
 
 def check_same_lengths(data: Ints, labels: Ints, things: str) -> None:

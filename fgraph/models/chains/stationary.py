@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import RangeError
+from ...errors import RangeError
 from ...kernels.arrays import Floats, Ints
 
 _MOST_DENSE_STATES = 500

@@ -1,43 +1,32 @@
 """Tables whose rows are distributions: checking them, estimating them and drawing from them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ...core.errors import ModelError
-from ...core.locking import KeepsLocks
-from ...core.potentials import ROW_TOLERANCE, log, read_values
+from ...core.labels import Axis
+from ...core.locking import locked
+from ...core.potentials import RESIDUE, ROW_TOLERANCE, log, read_values
 from ...core.variables import States
+from ...errors import ModelError
 from ...kernels.arrays import Floats, Ints, starts
 from ...kernels.emissions import walk
 from ..bayesian import rescaled_rows
 
 
-class Fixed(KeepsLocks):
-    """A model lays its tables out once, and would not notice a later change. So it refuses one."""
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name in vars(self) and name != "training":
-            raise ModelError(
-                f"this {type(self).__name__} cannot be changed; make a new one with the {name} that you want"
-            )
-        super().__setattr__(name, value)
-
-
-def read_only(array: Floats) -> Floats:
-    """Lock an array of a `Fixed` model."""
-    array.flags.writeable = False
-    return array
-
-
-def read_table(what: str, values: Any, axes: int) -> Floats:
+def read_table(what: str, values: Any, axes: Sequence[Axis | None]) -> Floats:
     """Copy a table of numbers that are finite and not negative."""
     try:
-        table, _ = read_values(values.toarray() if hasattr(values, "toarray") else values, None, None)
+        if callable(values):
+            raise ModelError("it must be a table of numbers")
+        table, _ = read_values(
+            values.toarray() if hasattr(values, "toarray") else values, None, None, axes, residue=RESIDUE
+        )
     except ModelError as error:
         raise ModelError(f"{what}: {'it is missing' if values is None else error}") from None
-    if table.ndim != axes or not table.size:
-        wanted = "a list of numbers" if axes == 1 else "a table with a row for each state"
+    if table.ndim != len(axes) or not table.size:
+        wanted = "a list of numbers" if len(axes) == 1 else "a table with a row for each state"
         raise ModelError(f"{what} must be {wanted}, but it has the shape {table.shape}")
     return table
 
@@ -56,7 +45,7 @@ def unit_rows(what: str, table: Floats, states: States | None = None) -> Floats:
     """Check that a vector, or each row of a table, is a distribution. Slight errors are scaled away."""
     sums = table.sum(axis=-1, keepdims=True)
     check_row_sums(what, sums.ravel(), states, table.sum(axis=0))
-    return read_only(rescaled_rows(table, sums))
+    return locked(rescaled_rows(table, sums))
 
 
 def estimate_rows(counts: np.ndarray, before: Floats, pseudo_count: float) -> Floats:

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
-from ...core.errors import EvidenceError, ModelError
 from ...core.variables import State
+from ...errors import EvidenceError, ModelError
 from ...kernels.arrays import Floats
 from .crf import ChainCRF
 from .template import Rows, Template

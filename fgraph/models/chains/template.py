@@ -3,13 +3,14 @@
 import re
 from collections.abc import Sequence
 
-from ...core.errors import EvidenceError, FormatError
+from ...core.locking import Fixed
+from ...errors import EvidenceError, FormatError
 
 Rows = Sequence[Sequence[str]]
 _MACRO = re.compile(r"%x\[ *([-+]?\d{1,4}) *, *(\d{1,4}) *\]")
 
 
-class Template:
+class Template(Fixed):
     """One feature for each line. In it, %x[row,column] stands for a column of the token `row` places away.
 
     A line that starts with U is weighted for each label, and one that starts with B for each pair of
@@ -20,12 +21,11 @@ class Template:
     """
 
     def __init__(self, text: str, source: str = "the template") -> None:
-        self.text, self._has_transitions = text, False
+        lines = [line.strip() for line in text.split("\n")]
+        self.text, self._has_transitions = text, "B" in lines
         self._rules: list[tuple[str, list[tuple[int, int]]]] = []  # a format, and each (row, column) in it
-        for number, line in enumerate(map(str.strip, text.split("\n")), start=1):
-            if line == "B":
-                self._has_transitions = True
-            elif line and not line.startswith("#"):
+        for number, line in enumerate(lines, start=1):
+            if line not in ("", "B") and not line.startswith("#"):
                 self._rules.append(_read_rule(line, f"{source}, line {number}"))
         if not self._rules:
             raise FormatError(f"{source}: it has no features; a line such as U00:%x[0,0] makes one")

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ...core.errors import EvidenceError, ModelError
+from ...core.labels import Axis
 from ...core.variables import State, States
+from ...errors import EvidenceError, ModelError
 from ...inference.chains.batch import Batch
 from ...inference.chains.links import Links
 from ...kernels import tagging
@@ -75,6 +76,7 @@ class Weights:
     state_weights: Floats
     edge: Layer
     edge_weights: Floats
+    columns: States | None = None  # the names of its vectors' entries, if it learned from data frames
 
     @classmethod
     def from_entries(
@@ -102,6 +104,9 @@ class Weights:
         transitions = np.zeros((len(labels), len(labels)))
         transitions.flat[slots] = weights
         return cls.from_entries(labels, list(ids), None, transitions, *layers)
+
+    def column_axis(self) -> Axis | None:
+        return Axis("the columns that the CRF learned from", self.columns) if self.columns else None
 
     @cached_property
     def _vocabulary(self) -> Vocabulary:

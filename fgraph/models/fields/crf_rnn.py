@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import ModelError
+from ...core.inputs import positive
+from ...errors import ModelError
 from ...inference.options import check_counts
-from ..checks import positive
 from .dense import read_compatibility, read_weight
 from .features import colours, positions
 from .filters import GaussianFilter, filter_class
@@ -53,7 +53,7 @@ class CRFasRNN(torch.nn.Module):
         filter: str = "lattice",
     ) -> None:
         super().__init__()
-        check_counts(states=states)
+        check_counts(2, states=states)
         check_counts(0, iterations=iterations)
         self.states, self.iterations, self._make_filter = states, iterations, filter_class(filter)
         self.smooth_sigma, self.sigma = smooth_sigma, sigma
@@ -65,6 +65,7 @@ class CRFasRNN(torch.nn.Module):
         self.weights = torch.nn.Parameter(torch.tensor([read_weight(smooth_weight), read_weight(weight)]))
         self.compatibility = torch.nn.Parameter(torch.tensor(matrix, dtype=self.weights.dtype))
 
+    @torch.compiler.disable  # its filters run outside PyTorch, so a compiled network calls it as it is
     def forward(self, logits: torch.Tensor, images: torch.Tensor) -> torch.Tensor:
         """Return log Q. Half-precision logits are worked on, and returned, in float32."""
         self._check_shapes(logits, images)

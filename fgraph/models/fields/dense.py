@@ -7,14 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.errors import ModelError
+from ...core.inputs import numbers, positive
+from ...core.labels import Axis, check_same_index, index_of
 from ...core.potentials import log
+from ...errors import ModelError
 from ...inference.options import check_counts
 from ...inference.progress import Progress
 from ...kernels import filtering
 from ...kernels.label_rows import Table, for_rows
 from ...kernels.threads import parallel_map
-from ..checks import numbers, positive
 from .features import Feature, channels, colours, positions
 from .filters import GaussianFilter, bands, filter_class
 from .unaries import energy_of_labels, read_unaries
@@ -86,7 +87,8 @@ class DenseCRF:
         self, energy: Any = None, *, probabilities: Any = None, spacing: Any = 1.0, filter: str = "lattice"
     ) -> None:
         self._make_filter, self.filter = filter_class(filter), filter
-        self.shape, self._energy, self._offset = read_unaries(energy, probabilities)
+        self._labels, self._points = Axis("the labels"), index_of(probabilities if energy is None else energy)
+        self.shape, self._energy, self._offset = read_unaries(energy, probabilities, self._labels)
         self.states = self._energy.shape[1]
         self._spacing = positive(spacing, "spacing", len(self.shape))
         self._kernels: list[_Kernel] = []
@@ -127,14 +129,15 @@ class DenseCRF:
     ) -> None:
         """Add the appearance kernel, on position and colour. The image is grey, or has a last axis of channels.
 
-        `color_sigma` is in the image's own units, whatever its type. By default it is 13, or 13/255 of the image's
-        range if that is below 8 or above 255.
+        `color_sigma` is in the image's own units, whatever its type. By default it is 13/255 of the image's
+        range, leaving out any hot or dead pixels.
 
         >>> field = fg.DenseCRF.from_labels([0, 1, -1, -1])
         >>> field.add_bilateral([0.1, 0.9, 0.1, 0.9])
         >>> field.infer().argmax(axis=-1)
         array([0, 1, 0, 1])
         """
+        check_same_index(self._points, index_of(image), "the unaries and the image")
         features = positions(self.shape, sigma, self._spacing) + colours(image, self.shape, color_sigma)
         self._add(features, weight, compatibility)
 
@@ -146,6 +149,7 @@ class DenseCRF:
         >>> field.infer().argmax(axis=-1)
         array([0, 1, 1])
         """
+        check_same_index(self._points, index_of(features), "the unaries and the features")
         self._add(channels(features, self.shape, sigma, "features", "sigma"), weight, compatibility)
 
     def infer(self, iterations: int = 10) -> np.ndarray:
@@ -207,7 +211,7 @@ class DenseCRF:
 
     def _add(self, features: list[Feature], weight: Any, compatibility: Any) -> None:
         weight = read_weight(weight)
-        matrix = None if compatibility is None else read_compatibility(compatibility, self.states, weight)
+        matrix = None if compatibility is None else read_compatibility(compatibility, self.states, weight, self._labels)
         features = [Feature(values.copy(), sigma) for values, sigma in features]  # the image may change later
         self._kernels.append(_Kernel(self._make_filter(features), weight, matrix, features))
 
@@ -222,8 +226,9 @@ def read_weight(weight: Any) -> float:
     return float(size)
 
 
-def read_compatibility(compatibility: Any, states: int, weight: float = 1.0) -> Table:
-    matrix = numbers(compatibility, "compatibility").astype(float)
+def read_compatibility(compatibility: Any, states: int, weight: float = 1.0, labels: Axis | None = None) -> Table:
+    labels = labels or Axis("the labels")
+    matrix = numbers(compatibility, "compatibility", [labels, labels]).astype(float)
     if matrix.shape != (states, states):
         raise ModelError(f"the compatibility has shape {matrix.shape}, but there are {states} labels")
     if not np.abs(matrix).max() <= _LARGEST_WEIGHT / max(abs(weight), 1):

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.errors import ModelError
+from ...core.inputs import finite
+from ...core.labels import Axis
+from ...errors import ModelError
 from ...kernels.arrays import Floats, Ints
-from ..checks import finite
 
 
 class Residuals(NamedTuple):
@@ -21,20 +22,41 @@ class Residuals(NamedTuple):
     def log_weight(self, x: Floats) -> float:
         return self.constant - float(np.square(self.matrix @ x - self.target).sum()) / 2
 
+    def gradient(self, x: Floats) -> Floats:
+        return self.matrix.T @ (self.target - self.matrix @ x)
 
-def whitening(covariance: Any, size: int, what: str = "covariance") -> tuple[Floats, float]:
-    """Return the W that makes noise of this covariance white, and the log of its density at 0.
 
-    The covariance is a matrix, its diagonal, or one variance for all.
-    """
-    matrix = finite(covariance, what, (), (size,), (size, size))
+def read_covariance(covariance: Any, size: int, what: str, axis: Axis) -> Floats:
+    """Return a symmetric matrix, given that, its diagonal, or one variance for all."""
+    matrix = finite(covariance, what, (), (size,), (size, size), axes=[axis, axis])
     matrix = matrix if matrix.ndim == 2 else matrix * np.eye(size)
+    deviations = np.sqrt(abs(matrix.diagonal()))
+    if (abs(matrix - matrix.T) > 1e-8 * np.outer(deviations, deviations)).any():
+        raise ModelError(f"the {what} must be symmetric, not {matrix.tolist()}")
+    return matrix
+
+
+def covariance_root(covariance: Floats, what: str) -> tuple[Floats, bool]:
+    """Return a lower triangular L with L L^T = covariance, and whether that is singular.
+
+    It works on the correlations, so that variables in very different units do not look singular.
+    """
+    deviations = np.sqrt(abs(covariance.diagonal()))
+    units = np.where(deviations > 0, deviations, 1.0)
+    values, vectors = np.linalg.eigh(covariance / units / units[:, None])
+    if values[0] < -1e-8 or covariance[deviations == 0].any():
+        raise ModelError(f"the {what} must be positive semi-definite, not {covariance.tolist()}")
+    values[values < 1e-15 * len(values) * values[-1]] = 0.0
+    _, upper = np.linalg.qr((vectors * np.sqrt(values)).T)
+    return deviations[:, None] * upper.T.copy(), not values[0] > 0
+
+
+def whitening(covariance: Floats, what: str = "covariance") -> tuple[Floats, float]:
+    """Return the W that makes noise of this covariance white, and the log of its density at 0."""
     try:
-        if abs(matrix - matrix.T).max() > 1e-8 * abs(matrix).max():
-            raise np.linalg.LinAlgError
-        root = np.linalg.cholesky(matrix)
+        root = np.linalg.cholesky(covariance)
     except np.linalg.LinAlgError:
-        raise ModelError(f"the {what} must be symmetric and positive definite, not {matrix.tolist()}") from None
+        raise ModelError(f"the {what} must be positive definite, not {covariance.tolist()}") from None
     return np.linalg.inv(root), -float(np.log(math.sqrt(math.tau) * root.diagonal()).sum())
 
 
@@ -51,12 +73,17 @@ class LinearGaussian:
     def __init__(self, terms: Mapping[Hashable, Any], mean: Any = 0.0, covariance: Any = 1.0) -> None:
         if not isinstance(terms, Mapping) or not terms:
             raise ModelError(f"the terms must map at least one variable to its coefficient, not {terms!r}")
-        given = {name: finite(a, f"coefficient of {name!r}") for name, a in terms.items()}
+        rows = Axis("the rows")
+        mean = finite(mean, "mean", axes=[rows])
+        self._columns = {name: Axis(name) for name in terms}
+        given = {
+            name: finite(a, f"coefficient of {name!r}", axes=[rows, self._columns[name]]) for name, a in terms.items()
+        }
         shapes = [a.shape[:-1] for a in given.values()]
-        shapes += [finite(mean, "mean").shape, finite(covariance, "covariance").shape]
+        shapes += [mean.shape, finite(covariance, "covariance", axes=[rows, rows]).shape]
         own = next((shape[:1] for shape in shapes if shape), ())
         size = math.prod(own)
-        white, self._constant = whitening(covariance, size)
+        white, self._constant = whitening(read_covariance(covariance, size, "covariance", rows))
         self._target = white @ np.broadcast_to(finite(mean, "mean", (), (size,)), size)
         self._terms: dict[Hashable, tuple[tuple[int, ...], Floats]] = {}
         for name, a in given.items():
@@ -76,13 +103,14 @@ def stack(factors: Iterable[LinearGaussian]) -> tuple[Residuals, dict[Hashable, 
     if not factors or not all(isinstance(factor, LinearGaussian) for factor in factors):
         raise ModelError("expected a list of one or more LinearGaussian factors")
     places: dict[Hashable, Ints] = {}
-    entries = []
+    entries, axes = [], dict[Hashable, Axis]()
     for factor in factors:
         for name, (shape, block) in factor._terms.items():
             if name not in places:
                 places[name], width = width + np.arange(block.shape[1]).reshape(shape), width + block.shape[1]
             if places[name].size != block.shape[1]:
                 raise ModelError(f"variable {name!r} has size {places[name].size}, but {block.shape[1]} in {factor}")
+            block = block[:, axes.setdefault(name, Axis(name)).order(factor._columns[name])]
             rows, columns = np.nonzero(block)
             entries.append((block[rows, columns], height + rows, places[name].ravel()[columns]))
         height += len(factor._target)

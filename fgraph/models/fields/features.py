@@ -5,9 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.errors import ModelError
+from ...core.inputs import check_finite, numbers, positive
+from ...core.labels import Axis, by_row_order, in_order
+from ...errors import ModelError
 from ...kernels.arrays import Floats
-from ..checks import check_channels, check_finite, numbers, positive
+from ..images.pixels import check_channels, value_range
 
 Shape = tuple[int, ...]
 _MOST_WIDTHS = 1e12  # further from 0 than this, a float cannot place a point within its simplex
@@ -30,10 +32,11 @@ def positions(shape: Shape, sigma: Any, spacing: Floats | float = 1.0) -> list[F
 
 def channels(values: Any, shape: Shape, sigma: Any, what: str, sigma_name: str) -> list[Feature]:
     """Return the channels of an array that has a number or a vector for each point."""
-    array = numbers(values, what)
+    names = Axis(f"the {what}")
+    array = numbers(by_row_order(values), what, [names] if hasattr(values, "columns") and len(shape) == 1 else ())
     check_channels(array, shape, what)
     columns = array.reshape(math.prod(shape), -1).T
-    sigmas = positive(sigma, sigma_name, len(columns))
+    sigmas = positive(in_order(sigma, [names]), sigma_name, len(columns))
     check_finite(array, what)
     reach = np.abs([float(array.min()), float(array.max())]).max()
     if reach / _MOST_WIDTHS > sigmas.min():
@@ -42,15 +45,18 @@ def channels(values: Any, shape: Shape, sigma: Any, what: str, sigma_name: str) 
 
 
 def grey_level(image: Any) -> float:
-    """Return the size of one step out of 255, in the image's units. It is 1 if they can be those of 8 bits."""
+    """Return the size of one step out of 255, in the image's units."""
     values = numbers(image, "image")
-    span = float(values.max()) - float(values.min()) if values.size else 0.0
-    return span / 255 if 0 < span < 8 or 255 < span < math.inf else 1.0
+    check_finite(values, "image")
+    black, white = value_range(values) if values.size else (0, 0)
+    return (white - black) / 255 or 1.0
 
 
 def colours(image: Any, shape: Shape, sigma: Any) -> list[Feature]:
     """Return an image's channels. The default width is Krähenbühl and Koltun's."""
-    return channels(image, shape, 13 * grey_level(image) if sigma is None else sigma, "image", "color_sigma")
+    return channels(
+        image, shape, 13 * grey_level(by_row_order(image)) if sigma is None else sigma, "image", "color_sigma"
+    )
 
 
 def _check_reach(reach: np.ndarray, sigmas: Floats, name: str) -> None:

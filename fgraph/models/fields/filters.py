@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.errors import OptionError, TooLargeError
+from ...errors import OptionError, TooLargeError
 from ...kernels import filtering, permutohedral
 from ...kernels.arrays import Offsets
 from ...kernels.label_rows import Table, for_rows

@@ -8,14 +8,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.errors import EvidenceError, ModelError, RangeError
+from ...core.inputs import finite, numbers
+from ...core.labels import Axis, index_of
 from ...core.text import listing
+from ...errors import EvidenceError, ModelError, RangeError
 from ...inference.options import check_counts, generator
 from ...kernels.arrays import Floats, Ints
-from ..checks import finite, numbers
+from ...kernels.memory import check_memory
 from ..images.sites import Sites, as_sites, on_edges, on_sites
 from .factors import LinearGaussian, Residuals, stack
 from .precision import Precision, read_precision
+
+_MOST_CORRECTIONS = 4
 
 
 class _Canonical(NamedTuple):
@@ -27,6 +31,9 @@ class _Canonical(NamedTuple):
     def log_weight(self, x: Floats) -> float:
         return float((x * (self.information - self.precision @ x / 2)).sum())
 
+    def gradient(self, x: Floats) -> Floats:
+        return self.information - self.precision @ x
+
 
 class _Centred(NamedTuple):
     """The log weight -(x - mean) . J (x - mean) / 2."""
@@ -36,6 +43,9 @@ class _Centred(NamedTuple):
 
     def log_weight(self, x: Floats) -> float:
         return -float(((x - self.mean) * (self.precision @ (x - self.mean))).sum()) / 2
+
+    def gradient(self, x: Floats) -> Floats:
+        return self.precision @ (self.mean - x)
 
 
 class GaussianMRF:
@@ -55,9 +65,11 @@ class GaussianMRF:
     def __init__(self, precision: Any, information: Any = None, *, mean: Any = None, shape: Any = None) -> None:
         if information is not None and mean is not None:
             raise ModelError("give the information or the mean, not both")
-        matrix = read_precision(precision)
+        axis = Axis("the variables")
+        matrix = read_precision(precision, axis)
         size, what = matrix.shape[0], "information" if mean is None else "mean"
-        given = finite(next(v for v in (mean, information, 0.0) if v is not None), what)
+        given = next(v for v in (mean, information, 0.0) if v is not None)
+        given = finite(given, what, axes=lambda: [axis] if np.ndim(given) == 1 else [])
         if given.ndim and given.size != size:
             raise ModelError(f"the {what} has shape {given.shape}, but the precision has {size} rows")
         try:
@@ -68,6 +80,8 @@ class GaussianMRF:
         self.shape = self._index.shape
         self._weight: Any = (_Canonical if mean is None else _Centred)(matrix, vector)
         self._names: dict[Hashable, Any] = {}
+        if isinstance(axis.labels, tuple):
+            self._names = dict(zip(axis.labels, self._index.ravel()))
         # J and h cover only the variables that are `_free`; `_observed` has the others' values, and 0 for those.
         self._precision, self._information = Precision(matrix), vector if mean is None else matrix @ vector
         self._free, self._observed = np.ones(size, bool), np.zeros(size)
@@ -213,7 +227,7 @@ class GaussianMRF:
         >>> round(fg.GaussianMRF([[1]]).log_density([1]), 4)
         -1.4189
         """
-        x = np.where(self._free, finite(values, "values", self.shape).ravel(), self._observed)
+        x = np.where(self._free, finite(values, "values", self.shape, axes=self._axes()).ravel(), self._observed)
         return self._weight.log_weight(x) - self.log_z()
 
     def sample(self, count: int = 1, variable: Any = None, *, seed: Any = None) -> Floats:
@@ -223,12 +237,21 @@ class GaussianMRF:
         (3, 4, 5)
         """
         check_counts(count=count)
+        check_memory(40 * count * self._index.size, f"{count:,} samples of {self._index.size:,} variables")
         noise = self._precision.correlate(generator(seed).normal(size=(count, self._precision.size)).T)
         return (self._mean + self._spread(noise.T, 0.0))[:, self._places(variable)]
 
     @cached_property
     def _mean(self) -> Floats:
-        return self._spread(self._precision.solve(self._information), self._observed)
+        x = self._spread(self._precision.solve(self._information), self._observed)
+        # Forming h loses digits when x is far from 0. The weight's own gradient has them, and corrects the answer.
+        if self._precision.size and (self._precision.is_factored or abs(x).max() > 1e3 * np.ptp(x)):
+            for _ in range(_MOST_CORRECTIONS):
+                step = self._spread(self._precision.solve(self._weight.gradient(x)[self._free]), 0.0)
+                x = x + step
+                if abs(step).max() <= 1e-13 * abs(x).max():
+                    break
+        return x
 
     @cached_property
     def _variances(self) -> Floats:
@@ -254,12 +277,18 @@ class GaussianMRF:
             known = f"variables are {listing(self._names)}" if self._names else f"shape is {self.shape}"
             raise EvidenceError(f"the field has no variable {variable!r}; its {known}") from None
 
+    def _axes(self) -> list[Axis]:
+        are_scalars = len(self._names) == self._index.size == len(self._index)
+        return [Axis("the variables", list(self._names))] if are_scalars else []
+
     def _read_evidence(self, evidence: Any) -> Floats:
         values = np.full(self._index.size, np.nan)
+        if self._names and index_of(evidence) is not None and all(name in self._names for name in evidence.index):
+            evidence = dict(evidence.items())
         for name, value in evidence.items() if isinstance(evidence, Mapping) else [(None, evidence)]:
             places, what = self._places(name), "evidence" if name is None else f"evidence for {name!r}"
             try:
-                value = numbers(value, what)
+                value = numbers(value, what, self._axes() if name is None else (), gaps=True)
             except ModelError as error:
                 raise EvidenceError(str(error)) from None
             if value.shape != places.shape or np.isinf(value).any():

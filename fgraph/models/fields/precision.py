@@ -6,24 +6,25 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import ModelError, TooLargeError
+from ...core.inputs import numbers
+from ...core.labels import Axis
+from ...errors import ModelError, TooLargeError
 from ...inference.progress import Progress
 from ...kernels import gaussian, sparse_inverse
 from ...kernels.arrays import Floats, Ints, Offsets, starts
 from ...kernels.conjugate_gradient import Rows
 from ...kernels.threads import parallel_map
-from ..checks import numbers
 from .iterative import conjugate_gradient
 
 MOST_FACTORED = 2_000  # variables; above this, a mean is tried by conjugate gradient first
 _LEAST_EIGENVALUE = 1e-12  # of J scaled to a unit diagonal; below this, fewer than four digits would be right
 
 
-def read_precision(matrix: Any) -> Any:
+def read_precision(matrix: Any, axis: Axis | None = None) -> Any:
     """Return a copy of a symmetric matrix in compressed rows."""
     from scipy import sparse
 
-    matrix = matrix if sparse.issparse(matrix) else numbers(matrix, "precision").astype(float)
+    matrix = matrix if sparse.issparse(matrix) else numbers(matrix, "precision", [axis, axis]).astype(float)
     if matrix.ndim != 2 or not 0 < matrix.shape[0] == matrix.shape[1] or matrix.dtype.kind not in "biuf":
         raise ModelError(f"the precision must be a real square matrix, not {matrix.dtype} of shape {matrix.shape}")
     given = sparse.csr_array(matrix, dtype=float)
@@ -78,8 +79,12 @@ class Precision:
         if not self._is_dominant:
             self._factors  # noqa: B018
 
+    @property
+    def is_factored(self) -> bool:
+        return "_factors" in vars(self)
+
     def solve(self, h: Floats) -> Floats:
-        if self.size > MOST_FACTORED and "_factors" not in vars(self) and self._is_dominant:
+        if self.size > MOST_FACTORED and not self.is_factored and self._is_dominant:
             x = conjugate_gradient(self._rows, self.diagonal, h)
             if x is not None:
                 return x

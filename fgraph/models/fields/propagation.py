@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import ConvergenceWarning, ModelError
+from ...errors import ConvergenceWarning, ModelError
 from ...inference.options import check_iteration_options
 from ...inference.progress import Progress
 from ...kernels.arrays import Floats
@@ -95,6 +95,7 @@ def gaussian_bp(
             if not step <= _RUNAWAY * first:
                 break
             settled = step <= tolerance * size and abs(latest[1] / moments[1] - 1).max() <= tolerance
+            settled = settled and _each_is_settled(precision.matrix, moments[0], *latest, tolerance)
             moments, iterations = latest, iterations + 1
             converged = exact or bool(tolerance and settled)
             if converged:
@@ -106,6 +107,12 @@ def gaussian_bp(
         message = f"Gaussian BP {outcome} after {iterations} iterations; the field's own mean() is exact"
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
     return GaussianBeliefs(exact and converged, converged, diverged, iterations, model, moments)
+
+
+def _each_is_settled(precision: Any, before: Floats, means: Floats, variances: Floats, tolerance: float) -> bool:
+    """Judge each mean by its own standard deviation, which neither the origin nor another variable's units change."""
+    rounding = 1e-14 * (abs(precision) @ abs(means)) * variances
+    return bool((abs(means - before) <= tolerance * np.sqrt(variances) + rounding).all())
 
 
 def _sweeps(edges: Any, own: Floats, damping: float, on_forest: bool) -> Iterator[tuple[Floats, Floats]]:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import ModelError, OptionError
+from ...core.inputs import numbers, positive
+from ...errors import ModelError, OptionError
 from ...kernels.arrays import Floats, Ints
-from ..checks import positive
 from ..images.sites import Sites, as_sites, on_edges, on_sites
 from .gaussian import GaussianMRF, adjacency
 from .slic import superpixels, to_lab
@@ -66,7 +66,7 @@ def saliency(image: Any, regions: Any = 200, *, alpha: float = 0.99, sigma2: flo
     True
     """
     lab = to_lab(image)
-    regions = superpixels(image, int(regions)) if isinstance(regions, Integral) else np.asarray(regions)
+    regions = superpixels(image, int(regions)) if isinstance(regions, Integral) else numbers(regions, "regions")
     if regions.shape != lab.shape[:2]:
         raise ModelError(f"the regions have shape {regions.shape}, but the image has {lab.shape[:2]}")
     sites = Sites.from_labels(regions)

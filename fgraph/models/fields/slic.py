@@ -5,23 +5,25 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import ModelError
+from ...core.inputs import positive
+from ...errors import ModelError
 from ...inference.options import check_counts
 from ...kernels.arrays import Floats, Ints
-from ..checks import positive, read_image
+from ..images.pixels import read_image, value_range
 
 _XYZ_OF_RGB = np.array([[0.4124, 0.3576, 0.1805], [0.2126, 0.7152, 0.0722], [0.0193, 0.1192, 0.9505]])
 
 
 def to_lab(image: Any) -> Floats:
-    """Return CIELAB colours, in which distance is roughly as the eye sees it. White is 1, 255 or 65535."""
-    rgb = np.atleast_3d(read_image(image))
-    if np.ndim(image) < 2 or rgb.shape[2:] not in ((1,), (3,)) or rgb.min() < 0 or rgb.max() > 65535:
-        raise ModelError(
-            f"expected a grey or RGB image with values from 0 to 1, 255 or 65535, not shape {np.shape(image)} "
-            f"with values from {rgb.min():g} to {rgb.max():g}"
-        )
-    rgb = rgb / next(white for white in (1, 255, 65535) if rgb.max() < 2 * white) * np.ones(3)
+    """Return CIELAB colours, in which distance is roughly as the eye sees it.
+
+    The image's range stands for black to white, so its units do not matter.
+    """
+    rgb = read_image(image)
+    if rgb.ndim < 2 or rgb.shape[2:] not in ((), (1,), (3,)):
+        raise ModelError(f"expected a grey or RGB image, not shape {rgb.shape}")
+    black, white = value_range(rgb)
+    rgb = ((np.atleast_3d(rgb) - black) / (white - black or 1)).clip(0, 1) * np.ones(3)
     linear = np.where(rgb > 0.04045, ((rgb + 0.055) / 1.055) ** 2.4, rgb / 12.92)
     xyz = np.einsum("ij,rcj->irc", _XYZ_OF_RGB / _XYZ_OF_RGB.sum(axis=1, keepdims=True), linear)
     x, y, z = np.where(xyz > (6 / 29) ** 3, np.cbrt(xyz), xyz * 841 / 108 + 4 / 29)

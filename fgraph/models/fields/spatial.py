@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import ModelError
+from ...core.inputs import positive
+from ...errors import ModelError
 from ...kernels.arrays import Floats
-from ..checks import positive
 from ..images.restoration import read_pixels
 from ..images.sites import Sites, as_sites, on_edges, on_sites
 from .gaussian import GaussianMRF, adjacency

@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.errors import ModelError, OptionError
+from ...core.inputs import numbers
+from ...core.labels import Axis, by_row_order
 from ...core.potentials import log
+from ...errors import ModelError, OptionError
 from ...inference.options import check_counts
 from ...kernels import filtering
 from ...kernels.label_rows import Table, for_rows
 from ...kernels.threads import parallel_map
-from ..checks import numbers
 from .features import Shape
 from .filters import bands
 
@@ -23,13 +24,15 @@ class Unaries(NamedTuple):
     offset: float  # the sum of what was taken from the rows to make that so
 
 
-def read_unaries(energy: Any, probabilities: Any) -> Unaries:
+def read_unaries(energy: Any, probabilities: Any, labels: Axis | None = None) -> Unaries:
     if (energy is None) == (probabilities is None):
         raise ModelError("give exactly one of energy= and probabilities=")
     what = "probabilities" if energy is None else "energies"
-    given = numbers(probabilities if energy is None else energy, what)
+    given = numbers(by_row_order(probabilities if energy is None else energy), what, [labels])
     if given.ndim < 2 or not given.size:
         raise ModelError(f"the {what} have shape {given.shape}, but need the points' axes and then one of labels")
+    if energy is None:
+        _check_label_axis(given)
     rows = given.reshape(-1, given.shape[-1])
     lowered = np.empty(rows.shape, np.float32)
     lower = for_rows(filtering.lower_to_zero, 10 * len(rows), rows.shape[1])
@@ -46,6 +49,27 @@ def read_unaries(energy: Any, probabilities: Any) -> Unaries:
     if math.isnan(offset):
         raise ModelError(_fault(given, energy is None))
     return Unaries(given.shape[:-1], lowered, float(offset))
+
+
+def _check_label_axis(probabilities: np.ndarray) -> None:
+    """A network's output often has its labels first, or only the probability of the second label."""
+
+    def sums_to_one(axis: int) -> bool:
+        some = np.moveaxis(probabilities, axis, -1)[:4]
+        return bool((abs(some.sum(axis=-1, dtype=float) - 1) < 0.01).all())
+
+    shape = probabilities.shape
+    is_an_image = len(shape) == 2 and shape[1] > 16 and probabilities.max() <= 1
+    if shape[-1] > 1 and not sums_to_one(-1) and shape[0] > 1 and sums_to_one(0):
+        raise ModelError(
+            f"the probabilities of shape {shape} sum to 1 along their first axis, but the labels must be on the last; "
+            "pass np.moveaxis(p, 0, -1)"
+        )
+    if shape[-1] == 1 or (is_an_image and not sums_to_one(-1)):
+        raise ModelError(
+            f"the probabilities have shape {shape}, but need a last axis with one for each label; "
+            "for a sigmoid's output p, pass np.stack([1 - p, p], axis=-1).squeeze()"
+        )
 
 
 def _fault(given: np.ndarray, are_probabilities: bool) -> str:
@@ -65,13 +89,11 @@ def _fault(given: np.ndarray, are_probabilities: bool) -> str:
 
 def energy_of_labels(labels: Any, states: int | None, confidence: float, unknown: int | None) -> np.ndarray:
     """Return -log P, where a label is right with probability `confidence` and the others share the rest."""
-    try:
-        labels = np.asarray(labels)
-    except ValueError:
-        raise ModelError("the labels must be a rectangular array of integers") from None
+    masked = np.ma.getmask(labels)
+    labels = numbers(labels.data if hasattr(labels, "recordmask") else by_row_order(labels), "labels")
     if labels.dtype.kind not in "biu" or not labels.size or not labels.ndim:
         raise ModelError(f"the labels must be an array of integers, not {labels.dtype} of shape {labels.shape}")
-    known, labels = labels != unknown, labels.astype(np.int64)
+    known, labels = (labels != unknown) & ~masked, labels.astype(np.int64)
     states = max(int(labels[known].max(initial=0)) + 1, 2) if states is None else states
     check_counts(2, states=states)
     if len(outside := labels[known & ((labels < 0) | (labels >= states))]):

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import ModelError
 from ...core.smoothness import TruncatedLinear
+from ...errors import ModelError
 from ...inference.options import check_counts
 from ...kernels.arrays import Floats
-from ..checks import read_image
 from ..markov import MarkovNetwork
 from .estimates import Estimate
+from .pixels import read_image, value_range
 from .sites import Sites
 from .solving import check_size, check_weight, solve
 
@@ -86,6 +86,6 @@ def _read_pair(left: Any, right: Any) -> tuple[Floats, Floats]:
         raise ModelError(
             f"the images need the same shape, (rows, columns) with or without colours, not {a.shape} and {b.shape}"
         )
-    low = min(a.min(), b.min())
-    scale = 255 / (max(a.max(), b.max()) - low or 1)
+    low, high = value_range(np.stack([a, b]))
+    scale = 255 / (high - low or 1)
     return np.atleast_3d((a - low) * scale), np.atleast_3d((b - low) * scale)

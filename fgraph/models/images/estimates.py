@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import ModelError, OptionError
 from ...core.model import pack
 from ...core.results import Assignment, Marginals, state_array
 from ...core.text import listing
+from ...errors import ModelError, OptionError
 from ...inference.automatic import infer
 from ...inference.map.automatic import most_probable
 

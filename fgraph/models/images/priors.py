@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import ModelError
+from ...core.inputs import finite, numbers
+from ...core.labels import Axis
 from ...core.smoothness import Potts
 from ...core.variables import as_states
+from ...errors import ModelError
 from ...kernels.arrays import Floats
-from ..checks import finite, numbers
 from ..markov import MarkovNetwork
-from .sites import as_sites, on_sites
+from .sites import as_sites, edge_values, on_sites
 
 
 def ising_model(sites: Any, coupling: Any, field: Any = 0.0) -> MarkovNetwork:
@@ -44,7 +45,7 @@ def _binary_field(sites: Any, states: tuple[int, int], **parameters: Any) -> Mar
     (site_name, single), (edge_name, pair) = parameters.items()
     sites, values = as_sites(sites), np.array(states)
     costs = -np.multiply.outer(on_sites(sites, single, site_name).reshape(sites.shape), values)
-    tables = -np.multiply.outer(finite(pair, edge_name, (), (len(sites.pairs),)), np.outer(values, values))
+    tables = -np.multiply.outer(edge_values(sites, pair, edge_name), np.outer(values, values))
     return sites.mrf(costs, tables, states=states)
 
 
@@ -58,8 +59,10 @@ def potts_model(sites: Any, states: int | Iterable[Any], coupling: Any, field: A
     """
     sites, states = as_sites(sites), as_states("x", states)
     shape = (*sites.shape, len(states))
-    costs = -np.broadcast_to(finite(field, "field", (), shape[-1:], shape), shape)
-    return sites.mrf(costs, Potts(finite(coupling, "coupling", (), (len(sites.pairs),))), states=states)
+    costs = -np.broadcast_to(
+        finite(field, "field", (), shape[-1:], shape, axes=[*sites._axes(), Axis("x", states)]), shape
+    )
+    return sites.mrf(costs, Potts(edge_values(sites, coupling, "coupling")), states=states)
 
 
 def line_process_model(

@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import ModelError, OptionError
+from ...core.inputs import numbers
 from ...core.smoothness import Potts, TruncatedLinear
+from ...errors import ModelError, OptionError
 from ...inference.options import check_counts
 from ...kernels.arrays import Flags, Floats
-from ..checks import read_image
 from ..markov import MarkovNetwork
 from .estimates import Estimate
+from .pixels import read_image
 from .sites import Sites
 from .solving import check_size, check_weight, solve
 
@@ -92,13 +93,15 @@ def _per_site(sites: Sites) -> float:
 
 def read_pixels(image: Any, missing: Any, gaps: bool = False) -> tuple[Floats, Flags]:
     """Return the image, with 0 where it is `missing`, and which entries are known. With `gaps`, NaN is missing too."""
-    shape = (values := read_image(image, gaps=True)).shape
+    values = numbers(image, "image", gaps=True)
+    shape = values.shape
     if len(shape) not in (2, 3):
         raise ModelError(f"the image has shape {shape}, but needs rows, columns and perhaps colours")
-    absent = np.zeros(shape, bool) if missing is None else np.asarray(missing)
+    absent = np.zeros(shape, bool) if missing is None else numbers(missing, "mask of missing pixels")
     if absent.dtype != bool or absent.shape not in (shape, shape[:2]):
         raise ModelError(f"missing must be booleans of shape {shape[:2]}, not {absent.dtype} of shape {absent.shape}")
     absent = (np.isnan(values) & gaps) | (absent if absent.shape == shape else absent[..., None])
+    absent = absent | np.ma.getmask(image)
     values = read_image(np.where(absent, 0, values))
     if np.atleast_3d(absent).all(axis=(0, 1)).any():
         raise ModelError("every pixel is missing" + ("" if absent.all() else " in one channel"))

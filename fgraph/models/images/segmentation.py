@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import ModelError
 from ...core.smoothness import Potts
+from ...errors import ModelError
 from ...inference.options import check_counts
 from ...kernels.arrays import Floats, Ints
-from ..checks import read_image
 from ..markov import MarkovNetwork
 from .estimates import Estimate
+from .pixels import read_image, value_range
 from .sites import Sites
 from .solving import check_size, check_weight, solve
 
@@ -71,7 +71,7 @@ def segmentation_model(
 
 
 def _read_marks(given: Any, what: str) -> Ints:
-    values = read_image(given, what)
+    values = read_image(given.filled(0) if hasattr(given, "recordmask") else given, what)
     if not values.ndim or (values != values.round()).any() or not 0 <= values.min() <= values.max() < 2**53:
         raise ModelError(f"the {what} must be an image of whole numbers: 0 where unmarked, and labels from 1 up")
     return values.astype(np.int64)
@@ -82,8 +82,9 @@ def _colour_costs(colours: Floats, examples: Ints, labels: Ints) -> Floats:
     from scipy.ndimage import gaussian_filter
 
     channels, bins = colours.shape[1], _BINS[colours.shape[1]]
-    low, span = colours.min(axis=0), np.ptp(colours, axis=0)
-    places = ((colours - low) * (bins / np.where(span > 0, span, 1))).astype(np.int64).clip(0, bins - 1)
+    low, high = np.transpose([*map(value_range, colours.T)])
+    span = high - low
+    places = ((colours - low) * (bins / np.where(span > 0, span, 1))).clip(0, bins - 1).astype(np.int64)
     cells = np.ravel_multi_index(tuple(places.T), (bins,) * channels)
     costs = np.empty((len(colours), len(labels)))
     for i, label in enumerate(labels):

@@ -9,12 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import ModelError
-from ...core.potentials import Potential, as_floats
+from ...core.inputs import as_floats, as_states_array, finite, numbers
+from ...core.labels import Axes, Axis, index_of, is_plain
+from ...core.potentials import Potential
 from ...core.text import listing
+from ...core.variables import as_states
+from ...errors import ModelError
 from ...kernels.arrays import Floats, Ints
-from ..checks import check_channels, finite, numbers, read_image
+from ...kernels.memory import check_memory
 from ..markov import MarkovNetwork
+from .pixels import check_channels, read_image
 
 # The squared radius that takes in so many neighbours, in each number of dimensions.
 _SQUARED_RADII = {1: {2: 1}, 2: {4: 1, 8: 2}, 3: {6: 1, 18: 2, 26: 3}}
@@ -63,6 +67,7 @@ class Sites:
         if flags.dtype != bool or flags.shape not in ((1,), sizes.shape):
             raise ModelError(f"wrap must be True, False, or one of those for each axis, not {wrap!r}")
         shape, wraps = tuple(sizes.tolist()), np.broadcast_to(flags, sizes.shape)
+        check_memory(100 * math.prod(shape), f"a grid of shape {shape}")
         directions = _directions(shape, _squared_radius(len(shape), neighbours, radius))
         places = np.arange(math.prod(shape)).reshape(shape)
         pairs = [_pairs_along(places, offset, wraps) for offset in directions]
@@ -80,7 +85,7 @@ class Sites:
         >>> sites.names, sites.pairs.tolist(), sites.strength
         ((1, 5, 7), [[0, 1], [0, 2], [1, 2]], array([2., 2., 1.]))
         """
-        labels = np.asarray(labels)
+        labels = numbers(labels, "labels")
         if labels.dtype.kind not in "iub" or not labels.size or not labels.ndim:
             raise ModelError(f"the labels must be an image of integers, not {labels.dtype} of shape {labels.shape}")
         names, site = np.unique(labels.ravel(), return_inverse=True)
@@ -113,7 +118,7 @@ class Sites:
         >>> fg.Sites.grid((2, 2)).by_direction([1, 5])
         array([1., 1., 5., 5.])
         """
-        weights = as_floats(weights)
+        weights = as_floats(weights, [Axis("the directions", self.directions)])
         if not self.directions or weights.shape != (len(self.directions),):
             raise ModelError(f"expected one weight for each direction of a grid ({listing(self.directions)})")
         return np.repeat(weights, self._edge_counts)
@@ -140,7 +145,7 @@ class Sites:
         >>> fg.Sites.grid(3).squared_steps([0, 1, 4])
         array([1., 9.])
         """
-        steps, channels = np.zeros(len(self.pairs)), _channels(image, self.shape)
+        steps, channels = np.zeros(len(self.pairs)), _channels(image, self.shape, self._axes())
         for first in range(0, len(steps), _CHUNK):
             u, v = self.pairs[first : first + _CHUNK].T.copy()
             for channel in channels:
@@ -163,9 +168,14 @@ class Sites:
         >>> fg.Sites.from_labels([[0, 0, 1]]).paint([7, 3])
         array([[7, 7, 3]])
         """
+        values = as_states_array(values, self._axes(), leading=True) if not is_plain(values) else values
         if np.shape(values)[:1] != self.shape:
             raise ModelError(f"the values have shape {np.shape(values)}, but there are {self.shape[0]} sites")
         return np.asarray(values)[self._regions()]
+
+    def _axes(self) -> list[Axis | None]:
+        """The axes of data on the sites. Where those have names, labelled data are matched to them."""
+        return [Axis("the sites", self.names)] if self.names else [None] * len(self.shape)
 
     def _regions(self) -> Ints:
         if self._site_of_pixel is None:
@@ -181,11 +191,13 @@ class Sites:
         >>> fg.Sites.grid(2).mrf([[0, 1], [3, 0]], fg.Potts(2.0)).energy({"x": [0, 1]})
         2.0
         """
-        costs = numbers(costs, "costs")
+        labels = Axis("x", None if states is None else as_states("x", states))
+        costs = numbers(costs, "costs", [*self._axes(), labels])
         if costs.shape[:-1] != self.shape:
             raise ModelError(f"the costs have shape {costs.shape}, but need {self.shape} and an axis of labels")
         mrf = MarkovNetwork()
-        x = mrf.add_variables("x", self.shape, costs.shape[-1] if states is None else states)
+        named = labels.labels or range(costs.shape[-1])
+        x = mrf.add_variables("x", self.shape, len(named) if isinstance(named, range) else named)
         mrf.add_factors([x], energy=costs, name="data")
         given = {"values" if isinstance(smoothness, Potential) else "energy": smoothness}
         mrf.add_factors([x.ravel()[ends] for ends in self.pairs.T], **given, name="smoothness")
@@ -203,10 +215,10 @@ def grid_mrf(costs: Any, smoothness: Any, neighbours: int | None = None, **optio
     array([[0, 0],
            [0, 0]])
     """
-    costs = numbers(costs, "costs")
-    if costs.ndim < 2:
-        raise ModelError(f"the costs have shape {costs.shape}, but need the grid's axes and then one of labels")
-    return Sites.grid(costs.shape[:-1], neighbours, **options).mrf(costs, smoothness)
+    shape = numbers(costs, "costs").shape
+    if len(shape) < 2:
+        raise ModelError(f"the costs have shape {shape}, but need the grid's axes and then one of labels")
+    return Sites.grid(shape[:-1], neighbours, **options).mrf(costs, smoothness)
 
 
 def as_sites(sites: Any) -> Sites:
@@ -218,15 +230,28 @@ def as_sites(sites: Any) -> Sites:
 
 def on_sites(sites: Sites, values: Any, what: str) -> Floats:
     """Return a finite number for each site in turn, given one or all of them."""
-    return np.broadcast_to(finite(values, what, (), sites.shape), sites.shape).ravel()
+    return np.broadcast_to(finite(values, what, (), sites.shape, axes=sites._axes()), sites.shape).ravel()
 
 
 def on_edges(sites: Sites, values: Any, what: str) -> Floats:
-    return np.broadcast_to(finite(values, what, (), (len(sites.pairs),)), len(sites.pairs))
+    """Return a finite number for each edge in turn, given one or all of them."""
+    return np.broadcast_to(edge_values(sites, values, what), len(sites.pairs))
 
 
-def _channels(image: Any, shape: tuple[int, ...]) -> Floats:
-    values = read_image(image)
+def edge_values(sites: Sites, values: Any, what: str) -> Floats:
+    """Return one number for all the edges, or one for each. A series may be indexed by the pairs of sites."""
+
+    def axes() -> list[Axis]:
+        names = sites.names or range(math.prod(sites.shape))
+        pairs = [(names[u], names[v]) for u, v in sites.pairs.tolist()]
+        given = set(() if index_of(values) is None else values.index)
+        return [Axis("the edges", [pair if pair in given else pair[::-1] for pair in pairs], strict=bool(sites.names))]
+
+    return finite(values, what, (), (len(sites.pairs),), axes=axes)
+
+
+def _channels(image: Any, shape: tuple[int, ...], axes: Axes = ()) -> Floats:
+    values = read_image(numbers(image, "image", axes, leading=True))
     check_channels(values, shape)
     return np.ascontiguousarray(values.reshape(math.prod(shape), -1).T)
 

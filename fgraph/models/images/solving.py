@@ -5,14 +5,13 @@ from collections.abc import Callable
 from numbers import Real
 from typing import Any
 
-from ...core.errors import ModelError, OptionError, TooLargeError
 from ...core.results import Assignment
-from ...core.text import byte_size
+from ...errors import ModelError, OptionError
 from ...inference.approximate.loopy import loopy_bp
 from ...inference.map.cuts import graph_cut
 from ...inference.map.moves import alpha_expansion
 from ...inference.map.reweighted import trws
-from ...inference.memory import default_memory_limit
+from ...kernels.memory import check_memory
 from .estimates import Estimate, bayes_estimate
 
 
@@ -24,11 +23,7 @@ def check_weight(smoothness: Any) -> float:
 
 def check_size(pixels: int, labels: int, advice: str) -> None:
     needed = pixels * (400 + 24 * labels)  # the edges and their flow network, and three copies of the costs
-    if needed > 2**28 and needed > (limit := default_memory_limit()):
-        raise TooLargeError(
-            f"{pixels:,} pixels with {labels} labels need about {byte_size(needed)} of memory, and "
-            f"{byte_size(limit)} can be spared; use a smaller image or {advice}"
-        )
+    check_memory(needed, f"{pixels:,} pixels with {labels} labels", f"use a smaller image or {advice}")
 
 
 def solve(model: Any, loss: str, solver: Callable[..., Any] | None) -> Estimate:

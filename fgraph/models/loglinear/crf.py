@@ -7,8 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from ...core.errors import EvidenceError, ModelError, TooLargeError
-from ...core.variables import Name
+from ...core.inputs import as_states_array
+from ...core.labels import Axis, check_same_index, index_of
+from ...core.variables import Name, States
+from ...errors import EvidenceError, ModelError, TooLargeError
 from ...inference.approximate.loopy import loopy_bp
 from ...inference.approximate.reweighted import trw_bp
 from ...inference.automatic import infer
@@ -16,6 +18,7 @@ from ...inference.map.automatic import most_probable
 from ...inference.map.loopy import loopy_max_product
 from ...learning.data import Data, read_data, read_weights
 from ...learning.training import Training, warn_if_unsettled
+from .features import check_same_inputs
 from .model import LogLinear
 from .options import TrainingOptions
 from .problem import Problem
@@ -47,6 +50,7 @@ class LogLinearCRF:
 
     def __init__(self, build: Callable[[Any], LogLinear] | None, *, l2: Any = 1.0, **options: Any) -> None:
         self.build, self.options = build, {"l2": l2, **options}
+        self._inputs: dict[Name, States] = {}
         TrainingOptions(**self.options)  # it raises now, rather than in `fit`
 
     def with_build(self, build: Callable[[Any], LogLinear] | None) -> Self:
@@ -77,6 +81,7 @@ class LogLinearCRF:
         """
         problem = self._problem(X, y, weights)
         self.weights, self.training = self._train(problem)
+        self._inputs = problem.inputs
         warn_if_unsettled(self.training, problem.options.tolerance)
         return self
 
@@ -99,7 +104,8 @@ class LogLinearCRF:
 
     def _problem(self, X: Any, y: Any, weights: Any) -> Problem:
         examples, pairs = _paired(X, y), []
-        for i, ((x, labels), weight) in enumerate(zip(examples, read_weights(weights, range(len(examples))))):
+        rows = range(len(examples)) if index_of(X) is None else X.index
+        for i, ((x, labels), weight) in enumerate(zip(examples, read_weights(weights, rows))):
             with naming_example(i):
                 graph = self._build(x)
                 data = _read_labels(graph, labels)._replace(weights=np.array([weight]), labels=[i])
@@ -130,6 +136,7 @@ class LogLinearCRF:
         if self.weights is None:
             raise ModelError("the CRF has no weights yet; call fit first")
         graph = self._build(x)
+        check_same_inputs(self._inputs, graph._inputs)
         return graph.with_weights({name: self.weights[name] for name in graph._shapes if name in self.weights})
 
     def predict(self, X: Any) -> list[Any]:
@@ -173,7 +180,7 @@ class LogLinearCRF:
 
     def _each(self, X: Any, query: Callable[[LogLinear], Any]) -> list[Any]:
         answers = []
-        for i, x in enumerate(X):
+        for i, x in enumerate(_items(X)):
             with naming_example(i):
                 answers.append(query(self.model(x)))
         return answers
@@ -201,18 +208,27 @@ class LogLinearCRF:
 def _paired(X: Any, y: Any) -> list[tuple[Any, Any]]:
     if not (hasattr(X, "__iter__") and hasattr(y, "__iter__")):
         raise EvidenceError("give a list of inputs, and a list with the labels of each")
-    X, y = list(X), list(y)
+    check_same_index(index_of(X), index_of(y), "the inputs and the labels")
+    X, y = _items(X), _items(y)
     if len(X) != len(y):
         raise EvidenceError(f"there are {len(X)} inputs, but labels for {len(y)}")
     return list(zip(X, y))
 
 
+def _items(examples: Any) -> list[Any]:
+    """The examples of a data frame are its rows, though iterating over it gives the names of its columns."""
+    return [row for _, row in examples.iterrows()] if hasattr(examples, "iterrows") else list(examples)
+
+
 def _read_labels(graph: LogLinear, labels: Any) -> Data:
     if not len(graph._variables) and not np.size(labels):
         labels = {}
+    if hasattr(labels, "iloc") and labels.ndim == 1 and all(name in graph._variables for name in labels.index):
+        labels = dict(labels.items())
     if isinstance(labels, Mapping):
         return read_data(graph._variables, [labels])
-    states = labels if isinstance(labels, np.ndarray) else np.array(labels, object)
+    axes = [Axis("the variables", graph._variables, strict=False)] if getattr(labels, "ndim", 0) == 1 else []
+    states = as_states_array(labels, axes)
     return read_data(graph._variables, np.atleast_1d(states)[None])
 
 

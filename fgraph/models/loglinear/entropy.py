@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import ModelError
+from ...core.inputs import finite
 from ...core.variables import Name
+from ...errors import ModelError
 from ...kernels.arrays import Floats
 from ...learning.data import Data
 from ...learning.likelihood import Moments
 from ...learning.training import warn_if_unsettled
-from .features import finite
+from .features import LARGEST_VALUE
 from .model import LogLinear
 from .options import TrainingOptions
 from .problem import Problem
@@ -41,9 +42,10 @@ def maximum_entropy(model: LogLinear, moments: Mapping[Name, Any], **options: An
         raise ModelError("maximum_entropy needs exact inference, to tell whether the moments can be met")
     problem = Problem([(model, Data.one_empty_row(len(model._variables)))], checked)
     problem.hidden, soft = False, bool(checked.l1 or checked.l2)
-    problem.loss = dual = _Dual(problem, finite(problem.vector(targets), "moments"), soft)
+    wanted = finite(problem.vector(targets), "list of moments", largest=LARGEST_VALUE) - problem.cases[0].constants
+    problem.loss = dual = _Dual(problem, wanted, soft)
     weights, training = problem.train()
-    gaps = abs(dual(problem.vector(weights))[1]) / np.maximum(abs(dual.targets), 1)
+    gaps = abs(dual(problem.vector(weights))[1]) / np.maximum(abs(wanted), problem.feature_units())
     if training.converged and not soft and gaps.max() > max(_MATCHED, checked.tolerance):
         training = dataclasses.replace(training, converged=False, reason=f"a moment is still off by {gaps.max():.3g}")
     warn_if_unsettled(training, checked.tolerance)

@@ -7,9 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.errors import ModelError, TooLargeError
-from ...core.potentials import MAX_FUNCTION_CALLS, MAX_TABLE_ENTRIES, Shape, as_floats
+from ...core.inputs import finite
+from ...core.labels import Axis
+from ...core.potentials import MAX_FUNCTION_CALLS, MAX_TABLE_ENTRIES, Shape
+from ...core.text import listing
 from ...core.variables import Name, States
+from ...errors import ModelError, TooLargeError
 from ...kernels.arrays import Floats, Ints
 
 LARGEST_VALUE = 1e30
@@ -34,9 +37,10 @@ class Features(NamedTuple):
 
 
 def read_features(
-    features: Any, inputs: Any, name: Name, shared: bool, layout: Shape, states: Sequence[States]
+    features: Any, inputs: Any, name: Name, shared: bool, layout: Shape, axes: Sequence[Axis]
 ) -> Features:
     """Check the arguments of `LogLinear.add_features`, for factors laid out as `layout`."""
+    states = [axis.labels for axis in axes]
     shape, count = tuple(map(len, states)), math.prod(layout)
     size, keys = math.prod(shape), None
     if count * size > MAX_TABLE_ENTRIES:
@@ -49,8 +53,8 @@ def read_features(
         raise ModelError("name the weights, as in weights='w'")
     if isinstance(name, (float, list, np.ndarray)):
         raise ModelError(f"weights= takes their name, not {name!r:.40}; give their values to with_weights")
-    vector, factor, entry, feature, value = _nonzero(features, layout, shape)
-    given = np.ones(layout) if inputs is None else finite(inputs, "inputs")
+    vector, factor, entry, feature, value = _nonzero(features, layout, axes)
+    given = np.ones(layout) if inputs is None else finite(inputs, "table of inputs", largest=LARGEST_VALUE)
     if given.shape[: len(layout)] != layout or given.ndim > len(layout) + 1:
         raise ModelError(f"the inputs have shape {given.shape}, but need {layout}, and may add one axis")
     own = given.shape[len(layout) :] + vector
@@ -65,13 +69,14 @@ def read_features(
     return Features(shapes, lengths, columns.ravel(), values.ravel(), 1 if shared else count)
 
 
-def _nonzero(features: Any, layout: Shape, shape: Shape) -> tuple[Shape, Ints, Ints, Ints, Floats]:
+def _nonzero(features: Any, layout: Shape, axes: Sequence[Axis]) -> tuple[Shape, Ints, Ints, Ints, Floats]:
     """Return the shape of one entry's features, and the factor, entry, index and value of each that is not 0."""
+    shape = tuple(len(axis.labels) for axis in axes)
     size, count = math.prod(shape), math.prod(layout)
     if features is None:
         vector, entry, feature, value = shape, np.arange(size), np.arange(size), np.ones(size)
     else:
-        table = finite(features, "features")
+        table = finite(features, "table of features", axes=axes, leading=True, largest=LARGEST_VALUE)
         if table.shape != shape and table.shape[:-1] not in (shape, layout + shape):
             each = f"; for each factor, {layout + shape} and an axis of features" if layout else ""
             raise ModelError(f"the features have shape {table.shape}, but need {shape}, and may add one axis{each}")
@@ -93,22 +98,21 @@ def _tabulate(function: Callable[..., Any], states: Sequence[States]) -> tuple[F
     results = [function(*combination) for combination in product(*states)]
     if any(result is None for result in results):
         raise ModelError("the function returned None; it must return a number, a list or a dict")
-    if all(isinstance(result, Mapping) for result in results):
-        keys = list({key: None for result in results for key in result})
+    if all(hasattr(result, "items") for result in results):
+        keys = list({key: None for result in results for key, _ in result.items()})
         results = [[result.get(key, 0.0) for key in keys] for result in results]
-    table = finite(results, "function's results")
+    table = finite(results, "table of the function's results", largest=LARGEST_VALUE)
     return table.reshape(shape + table.shape[1:]), keys
 
 
-def finite(values: Any, what: str) -> Floats:
-    try:
-        array = as_floats(values)
-    except ModelError as error:
-        raise ModelError(f"the {what}: {error}") from None
-    if not (fine := abs(array) <= LARGEST_VALUE).all():
-        place = tuple(np.argwhere(~fine)[0].tolist())
-        raise ModelError(f"the {what} have {array[place]} at {place}, but must be finite, up to {LARGEST_VALUE:g}")
-    return array
+def check_same_inputs(known: Mapping[Name, States], given: Mapping[Name, States]) -> None:
+    """Raise if data frames of inputs have other columns than those that the same weights had elsewhere."""
+    for name in known.keys() & given.keys():
+        if known[name] != given[name]:
+            raise ModelError(
+                f"the inputs of {name!r} have the columns {listing(given[name])} here, but {listing(known[name])} "
+                "elsewhere; put them in the same order"
+            )
 
 
 def check_shape(name: Name, shape: Shape, known: Shape) -> None:

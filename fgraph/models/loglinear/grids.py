@@ -4,12 +4,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from ...core.errors import ModelError
 from ...core.variables import Name, VariableArray, as_states
+from ...errors import ModelError
 from ...kernels.arrays import Floats
 from ...learning.data import Data, array_codes
 from ...learning.training import Training
-from ..checks import read_image
+from ..images.pixels import read_image
 from ..images.sites import Sites
 from ..images.solving import solve
 from .crf import LogLinearCRF, naming_example

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import ModelError
+from ...core.inputs import as_states_array
 from ...core.variables import as_states
+from ...errors import ModelError
 from ..images.sites import Sites
 from .model import LogLinear
 
@@ -48,7 +49,7 @@ def fit_potts(image: Any, states: Any, sites: Sites | None = None, **options: An
 
 def _fit(image: Any, sites: Sites | None, states: Any, features: dict[str, Any], options: Any) -> LogLinear:
     """The `features` are those of an edge and then those of a site."""
-    images = np.asanyarray(image)
+    images = as_states_array(image, sites._axes() if isinstance(sites, Sites) else ())
     sites = Sites.grid(images.shape) if sites is None else sites
     if not isinstance(sites, Sites) or sites.shape not in (images.shape, images.shape[1:]):
         raise ModelError(f"the image has shape {images.shape}, which does not suit {sites!r}")

@@ -2,21 +2,25 @@
 
 import math
 from collections.abc import Callable, Mapping
+from functools import partial
+from itertools import starmap
 from typing import Any, Self
 
 import numpy as np
 
-from ...core.errors import ModelError
-from ...core.factor_graph import FactorGraph
+from ...core.factor_graph import FactorGraph, stacking
+from ...core.labels import Axis, in_order
+from ...core.locking import LockedDict, locked
 from ...core.potentials import Block, Shape, Table, read_values
 from ...core.text import listing
-from ...core.variables import Name, VariableArray
+from ...core.variables import Name, States, VariableArray
+from ...errors import ModelError
 from ...inference.exact.variable_elimination import log_partition
 from ...kernels.arrays import Floats
 from ...learning.counts import log_weight_of_rows
 from ...learning.data import read_data
 from ...learning.training import Training, warn_if_unsettled
-from .features import Features, check_shape, plain_weight, read_features
+from .features import Features, check_same_inputs, check_shape, read_features
 from .options import TrainingOptions
 from .problem import Problem
 
@@ -41,6 +45,7 @@ class LogLinear(FactorGraph):
         self._features: dict[int, Features] = {}  # by block
         self._shapes: dict[Name, Shape] = {}
         self._weights: dict[Name, Floats] = {}  # those that have been set
+        self._inputs: dict[Name, States] = {}  # the names of the inputs that they multiply, where those have names
 
     def add_features(
         self, scopes: Any, features: Any = None, *, weights: Name = None, inputs: Any = None, shared: bool = True
@@ -68,10 +73,15 @@ class LogLinear(FactorGraph):
         if isinstance(scopes, (VariableArray, str)) or not hasattr(scopes, "__len__") or not len(scopes):
             raise ModelError("add_features takes a list with a variable or an array for each axis, such as [x]")
         try:
-            columns, states = zip(*map(self._read_column, scopes))
+            columns, axes = zip(*map(self._read_column, scopes))
             layout, rows = self._stack(columns)
-            checked = read_features(features, inputs, weights, shared, layout, states)
-            self._add_features(rows, tuple(map(len, states)), checked)
+            named = {weights: tuple(inputs.columns)} if hasattr(inputs, "columns") and len(layout) == 1 else {}
+            checked = read_features(
+                features, in_order(inputs, stacking(scopes, layout), True), weights, shared, layout, axes
+            )
+            check_same_inputs(self._inputs, named)
+            self._add_features(rows, tuple(len(axis.labels) for axis in axes), checked)
+            self._inputs |= named
         except ModelError as error:
             shown = listing(scopes, show=lambda column: f"{column!r:.60}")
             raise ModelError(f"features over ({shown}): {error}") from None
@@ -92,7 +102,9 @@ class LogLinear(FactorGraph):
     @property
     def weights(self) -> dict[Name, Any]:
         """A number or an array for each name, in the order that they were first used."""
-        return {name: plain_weight(self._weights.get(name, np.zeros(its))) for name, its in self._shapes.items()}
+        arrays = {name: self._weights.get(name, np.zeros(shape)) for name, shape in self._shapes.items()}
+        advice = "a model's weights cannot be changed; with_weights returns a copy that has others"
+        return LockedDict({name: locked(its) if its.ndim else float(its) for name, its in arrays.items()}, advice)
 
     def with_weights(self, weights: Mapping[Name, Any]) -> Self:
         """Return a copy in which the named weights have these values.
@@ -110,18 +122,26 @@ class LogLinear(FactorGraph):
         return other
 
     def _checked(self, given: Mapping[Name, Any], what: str = "weights") -> dict[Name, Floats]:
-        if not isinstance(given, Mapping):
+        if not hasattr(given, "items"):
             raise ModelError(f"the {what} must map the weights' names to numbers, not be a {type(given).__name__}")
         checked = {}
         for name, value in given.items():
             if name not in self._shapes:
                 raise ModelError(f"there are no weights named {name!r}; there are {listing(self._shapes) or 'none'}")
             try:
-                checked[name] = read_values(None, value, None)[0]
+                checked[name] = read_values(None, in_order(value, partial(self._weight_axes, name)), None)[0]
             except ModelError as error:
                 raise ModelError(f"the {what} {name!r}: {error}") from None
             check_shape(name, checked[name].shape, self._shapes[name])
         return checked
+
+    def _weight_axes(self, name: Name) -> list[Axis]:
+        """Weights go by the names of their inputs, and a table of them by its factor's states."""
+        axes = [Axis("the inputs", self._inputs[name])] if name in self._inputs else []
+        block = next((self._blocks[i] for i, its in self._features.items() if name in its.shapes), None)
+        if block is not None and self._shapes[name][len(axes) :] == block.shape:
+            axes += starmap(Axis, self._variables.states_by_name(block.scopes[0].tolist()).items())
+        return axes
 
     def fit(self, rows: Any, *, weights: Any = None, **options: Any) -> Self:
         """Return a copy with the weights that minimise the loss, summed over the rows, plus the penalties.

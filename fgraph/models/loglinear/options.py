@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ...core.errors import OptionError
 from ...core.text import listing
+from ...errors import OptionError
 from ...inference.options import check_amounts, check_counts, check_iteration_options, generator
 
 OBJECTIVES = ("exact", "loopy", "trw", "pseudo")

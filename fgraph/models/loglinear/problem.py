@@ -7,19 +7,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...core.errors import ImpossibleEvidenceError, ModelError, OptionError, TooLargeError
+from ...core.evidence import MISSING
+from ...core.inputs import finite
 from ...core.potentials import Shape
 from ...core.text import label, listing
-from ...core.variables import Name
+from ...core.variables import Name, States
+from ...errors import ImpossibleEvidenceError, ModelError, OptionError, TooLargeError
 from ...kernels.arrays import Floats, starts
 from ...learning.cases import Case, Example, Terms, side_by_side
-from ...learning.data import MISSING, Data
+from ...learning.data import Data
 from ...learning.lbfgs import lbfgs
 from ...learning.likelihood import Likelihood
 from ...learning.pseudo import PseudoLikelihood
 from ...learning.scaling import iterative_scaling
 from ...learning.training import Training
-from .features import check_shape, finite, plain_weight
+from .features import LARGEST_VALUE, check_same_inputs, check_shape, plain_weight
 from .options import TrainingOptions
 
 if TYPE_CHECKING:
@@ -36,6 +38,7 @@ class Problem:
         self.first: dict[Name, int] = {}  # where each name's weights begin in it
         self._tables: dict[Name, int] = {}  # how many factors have their own set of them
         self._given: dict[Name, Floats] = {}  # their values to start from
+        self.inputs: dict[Name, States] = {}  # the names of the inputs that they multiply, where those have names
         for graph, data in pairs:
             self._enrol(graph)
             _check_rows(graph, data, options.objective)
@@ -44,7 +47,7 @@ class Problem:
         examples: Any = [self._example(graph, data) for graph, data in pairs if len(graph._variables)]
         if options.trainer == "lbfgs":  # scaling takes longer steps when each graph has few features
             examples = side_by_side(examples)
-        self.cases = [Case(example, self.size) for example in examples]
+        self.cases = [Case(example, self.size, options.trainer == "lbfgs") for example in examples]
         self.loss: Any = (
             PseudoLikelihood(self.cases)
             if options.objective == "pseudo"
@@ -57,6 +60,8 @@ class Problem:
                 self.shapes[name], self.first[name] = shape, self.size
                 self.size += math.prod(shape)
             check_shape(name, shape, self.shapes[name])
+        check_same_inputs(self.inputs, graph._inputs)
+        self.inputs |= graph._inputs
         self._given |= graph._weights
         self._tables |= {name: its.tables for its in graph._features.values() if its.tables > 1 for name in its.shapes}
 
@@ -90,17 +95,16 @@ class Problem:
         return {name: plain_weight(vector[self._places(name)].reshape(its)) for name, its in self.shapes.items()}
 
     def checked_loss(self, weights: Any) -> tuple[float, Floats]:
-        if (vector := finite(weights, "weights")).shape != (self.size,):
-            raise ModelError(f"the weights have shape {vector.shape}, but need ({self.size},)")
-        return self.loss(vector)
+        return self.loss(finite(weights, "vector of weights", (self.size,), largest=LARGEST_VALUE))
 
     def train(self) -> tuple[dict[Name, Any], Training]:
         if not self.size:
             raise ModelError("the model has nothing to learn; it needs features, or factors with tables")
         options, start = self.options, self.vector(self._given)
         start[start == -np.inf] = 0.0  # other data may allow what the last fit ruled out
-        if self.hidden and not start.any():  # hidden states that start alike would stay alike
-            start = options.random.normal(0, 0.3, self.size) / np.maximum(self._largest_features(), 1)
+        if self.hidden:  # hidden states that start alike would stay alike
+            spread = 0.03 if start.any() else 0.3
+            start += options.random.normal(0, spread, self.size) / np.maximum(self.largest_features(), 1)
         l2 = self.vector(options.l2) if isinstance(options.l2, dict) else np.full(self.size, options.l2)
         try:
             weights, training = (self._descend if options.trainer == "lbfgs" else self._scale)(start, l2)
@@ -109,11 +113,15 @@ class Problem:
             raise TooLargeError(f"{cause}. Try objective='pseudo', 'trw' or 'loopy'") from None
         return self.named(weights), training
 
-    def _largest_features(self) -> Floats:
+    def largest_features(self) -> Floats:
         largest = np.zeros(self.size)
         for case in self.cases:
             np.maximum.at(largest, case.features.indices, abs(case.features.data))
         return largest
+
+    def feature_units(self) -> Floats:
+        """Return the size of each feature, against which its moment is judged."""
+        return np.where((largest := self.largest_features()) > 0, largest, 1.0)
 
     def _descend(self, start: Floats, l2: Floats) -> tuple[Floats, Training]:
         options, unit = (self.options, min(self._rows, 1.0))  # L-BFGS judges progress against a loss of at least 1
@@ -127,7 +135,8 @@ class Problem:
             start,
             l1=options.l1 / unit,
             l2=l2 / unit,
-            feature_sizes=self._largest_features(),
+            feature_sizes=self.largest_features(),
+            designs=(case.features * math.sqrt(case.data.size / unit) for case in self.cases),
             max_iterations=options.max_iterations,
             tolerance=options.tolerance,
             memory=20,
@@ -162,7 +171,7 @@ class Problem:
             groups=groups,
             l2=l2,
             max_iterations=self.options.max_iterations,
-            tolerance=self.options.tolerance * self._rows,
+            tolerance=self.options.tolerance * self._rows * self.feature_units().clip(max=1),
         )
 
 

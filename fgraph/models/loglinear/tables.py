@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from ...core.labels import Axis
 from ...core.potentials import Table
 from ...core.smoothness import Smoothness
 from ...learning.data import read_data
@@ -41,6 +42,6 @@ def _as_log_linear(mrf: MarkovNetwork) -> LogLinear:
             # Iterative scaling needs features from 0 up, and adding a constant changes no probability.
             energies = potential.unit_energies(shape).reshape(shape)
             table = energies.max() - energies
-        shared, states = potential.table_count() == 1, [*map(range, shape)]
-        model._add_features(scopes, shape, read_features(table, None, i, shared, (len(scopes),), states))
+        shared, axes = potential.table_count() == 1, [Axis(None, range(k)) for k in shape]
+        model._add_features(scopes, shape, read_features(table, None, i, shared, (len(scopes),), axes))
     return model

@@ -4,9 +4,10 @@ import re
 from numbers import Real
 from pathlib import Path
 
-from ..core.errors import OptionError
+from ..errors import OptionError, TooLargeError
 
 SAFE_SHARE = 0.5
+_ALWAYS_FITS = 2**28
 _CGROUPS, _MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 # The limit and the usage, in version 2 and version 1 of Linux control groups.
 _CGROUP_FILES = [("", "memory.max", "memory.current"), ("memory", "memory.limit_in_bytes", "memory.usage_in_bytes")]
@@ -20,6 +21,15 @@ def read_memory_limit(limit: float | str) -> float:
     if not (isinstance(limit, Real) and limit > 0):
         raise OptionError(f"memory_limit must be a positive number of bytes, or text such as '8 GB', not {limit!r}")
     return float(limit)
+
+
+def check_memory(needed: float, what: str, advice: str = "") -> None:
+    """Raise, before anything is allocated, if `what` needs more bytes than can be spared."""
+    if needed > _ALWAYS_FITS and needed > (limit := default_memory_limit()):
+        raise TooLargeError(
+            f"{what} would need about {byte_size(needed)} of memory, and {byte_size(limit)} can be spared"
+            + (f"; {advice}" if advice else "")
+        )
 
 
 def default_memory_limit() -> float:
@@ -49,3 +59,12 @@ def _container_room() -> list[int]:
                 continue
             room.append(limit - usage + max(map(int, cached), default=0))  # idle file cache gives way
     return room
+
+
+def byte_size(size: float) -> str:
+    """Return a number of bytes in binary units."""
+    for unit in ("bytes", "KiB", "MiB", "GiB", "TiB", "PiB"):
+        if size < 1000:
+            return f"{size:.3g} {unit}"
+        size /= 1024
+    return f"{size:.3g} EiB"

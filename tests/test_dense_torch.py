@@ -92,3 +92,20 @@ def test_bad_input(torch, make):
             make()(logits, images)
     with pytest.raises(fg.ModelError, match="smooth_sigma"):
         make(smooth_sigma=0)
+
+
+def test_a_compiled_network_can_hold_the_layer(torch):
+    from fgraph.models.fields.crf_rnn import CRFasRNN
+
+    class Network(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.convolution, self.crf = torch.nn.Conv2d(3, 2, 1), CRFasRNN(2, iterations=2)
+
+        def forward(self, images):
+            return self.crf(self.convolution(images), images) * 2
+
+    network, images = Network(), torch.rand(2, 3, 6, 7)
+    found = torch.compile(network, backend="aot_eager")(images)
+    found.sum().backward()
+    assert torch.allclose(found, network(images)) and network.convolution.weight.grad.abs().sum() > 0

@@ -10,11 +10,12 @@ from typing import Any, Self
 import numpy as np
 
 from ..errors import EvidenceError, ModelError, TooLargeError
+from ..kernels.memory import check_memory
 from .inputs import as_floats
 from .labels import Axis, check_same_index, in_order, index_of
 from .locking import locked
 from .potentials import Pieces, Rule, Shape, Table, log, per_factor, read_values
-from .trellis import Move, Trellis
+from .trellis import Layer, Move, Trellis
 from .variables import States, state_index
 
 MOST_COUNTS = 2**26
@@ -151,13 +152,25 @@ class Cardinality(Trellis):
                 f"{type(self).__name__} over {n:,} variables would keep {size:,} partial counts, and the limit is "
                 f"{MOST_COUNTS:,}; count over smaller groups of variables"
             )
+        check_memory(64 * size, f"{type(self).__name__} over {n:,} variables")
         return super().bind(layout, states)
 
-    def moves(self, axis: int, arity: int, memories: list[Any]) -> Iterator[Move]:
-        for count in memories:
-            for bit in (0, 1):
-                if self._fewest - (arity - 1 - axis) <= count + bit <= self._most:  # it can still end well
-                    yield (count, bit, count + bit, float(log(self.weights[count + bit])) if axis == arity - 1 else 0.0)
+    def make_layers(self, arity: int) -> Iterator[Layer]:
+        """The memory is the count so far, among those that can still end well."""
+        if self._fewest > arity:
+            yield from [Layer(*np.zeros((3, 1), np.int64), np.full((1, 1), -np.inf), 1)] * arity
+            return
+        low = high = 0
+        for left in range(arity)[::-1]:
+            before, bit = np.divmod(np.arange(2 * (high - low + 1)), 2)
+            counts = low + before + bit
+            low, high = max(self._fewest - left, 0), min(high + 1, self._most)
+            kept = (low <= counts) & (counts <= high)
+            before, bit, counts = before[kept], bit[kept], counts[kept]
+            if left:
+                yield Layer(before, bit, counts - low, np.zeros((1, len(bit))), high - low + 1)
+            else:
+                yield Layer(before, bit, 0 * counts, log(self.weights[counts])[None], 1)
 
 
 def _count(k: int) -> int:

@@ -5,17 +5,18 @@ paths spell out assignments. That one description gives its messages (forward-ba
 inference (a chain of hidden memories), and its table.
 """
 
-from abc import abstractmethod
+import math
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ..errors import ModelError
+from ..errors import ModelError, TooLargeError
 from ..kernels.arrays import Floats, Ints, starts
+from ..kernels.memory import check_memory
 from ..kernels.message_rules import TRELLIS
 from .locking import Fixed
-from .potentials import Pieces, Potential, Rule, Shape, Table, check_table_size
+from .potentials import MAX_TABLE_ENTRIES, Pieces, Potential, Rule, Shape, Table, check_table_size
 from .variables import States
 
 # (memory before, state, memory after, log weight or one for each factor)
@@ -35,7 +36,7 @@ class Layer(NamedTuple):
 
 
 class Trellis(Potential, Fixed):
-    """A subclass gives `moves`. Its potential is the sum over paths of the product of their weights."""
+    """The sum over paths of the product of their weights. A subclass gives `moves`, or else `make_layers`."""
 
     one_path = True  # no assignment has two paths
     binary = True
@@ -43,9 +44,9 @@ class Trellis(Potential, Fixed):
     temperatures: tuple[float, ...] = ()  # what its logs have been divided by, in turn
     layers: Sequence[Layer] = ()  # once bound, one for each variable
 
-    @abstractmethod
     def moves(self, axis: int, arity: int, memories: list[Any]) -> Iterable[Move]:
         """Yield the arcs that leave these memories. The first memory is 0, and the last ones count as one."""
+        raise NotImplementedError
 
     def bind(self, layout: Shape, states: Sequence[States]) -> Self:
         if not states or (self.binary and any(len(its) != 2 for its in states)):
@@ -106,6 +107,7 @@ class Trellis(Potential, Fixed):
     def rule(self, shape: Shape, maximize: bool) -> Rule:
         if maximize and not self.one_path:  # the best path is not the best assignment
             return super().rule(shape, maximize)
+        check_memory(250 * sum(len(layer.state) for layer in self.layers), f"the messages of {self._title(shape)}")
         node, row = starts([1, *(layer.width for layer in self.layers)]), starts(shape)
         arcs = np.concatenate(
             [
@@ -120,6 +122,12 @@ class Trellis(Potential, Fixed):
 
     def pieces(self, shape: Shape) -> Pieces:
         arity, widths, tables = len(shape), [1, *(layer.width for layer in self.layers)], []
+        entries = sum(map(math.prod, zip(widths, shape, widths[1:]))) * self.table_count()
+        if entries > MAX_TABLE_ENTRIES:
+            raise TooLargeError(
+                f"exact inference on {self._title(shape)} needs tables of 2^{math.log2(entries):.4g} entries; "
+                "try loopy_bp, which is exact on a tree"
+            )
         for axis, layer in enumerate(self.layers):
             logs = np.full((widths[axis], shape[axis], layer.width, len(layer.logs)), -np.inf)
             np.logaddexp.at(logs, (layer.before, layer.state, layer.after), layer.logs.T)
@@ -127,6 +135,9 @@ class Trellis(Potential, Fixed):
             scope = [arity + axis - 1] * (axis > 0) + [axis] + [arity + axis] * (axis < arity - 1)
             tables.append((scope, table))
         return Pieces(widths[1:-1], tables, self.one_path)
+
+    def _title(self, shape: Shape) -> str:
+        return f"{type(self).__name__} over {len(shape):,} variables"
 
 
 def true_first(states: States) -> bool:

@@ -21,6 +21,7 @@ from ..learning.states import as_number, plain
 from .source import open_source, writing
 
 _SEPARATORS = ",;\t|"
+_TOTALS = ("total", "totals", "grand total", "sum")
 _TOP_ROWS, _CHUNK = 100, 512
 _NEEDS_QUOTES = re.compile(f'["\n{_SEPARATORS}]')
 _FORMULA = re.compile(r"['\s]*[=+\-@]")
@@ -199,6 +200,7 @@ def _read_body(lines: list[str], separator: str, header: _Row, missing: set[str]
     rows, table = _as_table(np.array([*map(bool, cells)], bool), codes, sizes, header.number, len(names))
     if not is_sure:
         _check_not_repeated(table, rows, [cells.index(name) if name in cells else -1 for name in names])
+        _check_no_total(table, rows, cells)
     data.labels, data.ragged = (rows + 1).tolist(), False
     for i, (name, column) in enumerate(zip(names, table)):
         at, values = _distinct(column, cells, missing | {_ALL_MISSING})
@@ -218,6 +220,11 @@ def _check_not_repeated(table: np.ndarray, rows: Ints, header: list[int]) -> Non
     again = same.all(axis=0)
     if again.any() and not same[:, ~again].any() and not again.all():
         raise FormatError(f"row {rows[again.argmax()] + 1} repeats the header; delete it, or {_NO_HEADER}")
+
+
+def _check_no_total(table: np.ndarray, rows: Ints, cells: list[str]) -> None:
+    if len(rows) > 2 and plain(cells[table[0, -1]]).rstrip(":") in _TOTALS and table[0, -1] not in table[0, :-1]:
+        raise FormatError(f"row {rows[-1] + 1} looks like a total; delete it, or keep it with header= (--header)")
 
 
 def _numbered_cells(lines: list[str], separator: str) -> tuple[list[str], np.ndarray, Ints]:

@@ -19,6 +19,7 @@ MOST_LEVELS = 30  # more different fractions than this are measurements, however
 
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _GAP_MARKS = frozenset({"", "?", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n"})
+_GAP_MARKS |= {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}  # a spreadsheet's errors
 _GAP_MARKS_AMONG_NUMBERS = _GAP_MARKS | {"none", "missing", ".", "-", "--"}
 _AS_THEY_ARE = (
     "To keep every value as a state, declare the variable, make the column categorical, "
@@ -127,7 +128,9 @@ def _look_alikes(seen: dict[Any, int], key: Any) -> list[list[Any]]:
 
 def _meaning(value: Any) -> Any:
     number = as_number(value)
-    return number if number is not None and abs(number) < 1e15 else plain(value)
+    if number is not None and abs(number) < 1e15:
+        return number
+    return unicodedata.normalize("NFKC", plain(value)).removesuffix(".")
 
 
 def _is_code(value: Any) -> bool:

@@ -13,9 +13,10 @@ import fgraph as fg
 HUGE = 10**13
 
 
-def counting(potential):
+def counting(potential, size=100_000):
     g = fg.FactorGraph()
-    g.add_factor(g.add_variables("x", 100_000), potential)
+    g.add_factor(g.add_variables("x", size), potential)
+    fg.infer(g)
 
 
 def many_states():
@@ -43,6 +44,7 @@ def many_states():
         lambda: fg.ising_model((10**6, 10**6), 1),
         lambda: counting(fg.Cardinality(np.ones(100_001))),
         lambda: counting(fg.Exactly(50_000)),
+        lambda: counting(fg.Cardinality(np.ones(1501)), 1500),
         many_states,
     ],
 )

@@ -65,6 +65,11 @@ def test_a_header_that_is_a_little_like_data_is_one(text, csv):
     assert fg.read_csv(csv(text)).names == tuple(text.split("/")[0].split(","))
 
 
+def test_a_total_is_not_a_case(csv):
+    with pytest.raises(fg.FormatError, match="row 5 looks like a total"):
+        fg.read_csv(csv("A,N/a,1/b,2/a,3/Total,6"))
+
+
 def test_numbered_variables_do_not_find_a_header_among_the_data(csv):
     bn = BN()
     bn.add_cpd(0, [], [0.5, 0.5])
@@ -82,6 +87,8 @@ def test_numbered_variables_do_not_find_a_header_among_the_data(csv):
         [1, "1", 1, 0],
         ["0.5", "0.50", "0.5", "2"],
         ["été", "e\u0301te\u0301", "été", "x"],
+        ["north", "ｎｏｒｔｈ", "north", "south"],
+        ["north", "north.", "north", "south"],
         ["New York", "new  york ", "New York", "Rome"],
     ],
 )
@@ -100,7 +107,7 @@ def test_codes_keep_their_case_and_say_so(csv):
         assert len(BN.chow_liu(fg.read_csv(csv("A/yes/Yes/?"), literal=True)).states("A")) == 3
 
 
-@pytest.mark.parametrize("mark", ["?", "NA", "nan", "NULL"])
+@pytest.mark.parametrize("mark", ["?", "NA", "nan", "NULL", "#VALUE!"])
 def test_a_mark_for_a_gap_is_not_quietly_a_state(mark, csv, tmp_path):
     path = csv(f"A,B/yes,x/{mark},x/no,y/yes,y")
     for rows in fg.read_csv(path), pd.read_csv(path, keep_default_na=False):

@@ -158,7 +158,8 @@ class Cardinality(Trellis):
     def make_layers(self, arity: int) -> Iterator[Layer]:
         """The memory is the count so far, among those that can still end well."""
         if self._fewest > arity:
-            yield from [Layer(*np.zeros((3, 1), np.int64), np.full((1, 1), -np.inf), 1)] * arity
+            zero = np.zeros(1, np.int64)
+            yield from [Layer(zero, zero, zero, np.full((1, 1), -np.inf), 1)] * arity
             return
         low = high = 0
         for left in range(arity)[::-1]:

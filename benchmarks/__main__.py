@@ -5,7 +5,7 @@ import pkgutil
 from importlib import import_module
 from pathlib import Path
 
-from fgraph.kernels import jit
+from fgraph.runtime import jit
 
 from .harness import DATA, JOBS
 

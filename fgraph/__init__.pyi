@@ -26,16 +26,12 @@ from .errors import (
 from .explain.comparison import Comparison, compare
 from .explain.pictures import draw, to_dot, to_svg, to_tikz
 from .explain.plots import plot_convergence, plot_marginals
-from .inference.approximate.estimates import SampledMarginals
-from .inference.approximate.gibbs import gibbs
-from .inference.approximate.importance import annealed_importance_sampling, likelihood_weighting
-from .inference.approximate.loopy import LoopyMarginals, loopy_bp
-from .inference.approximate.loopy_batch import loopy_bp_many
-from .inference.approximate.mean_field import mean_field
-from .inference.approximate.regions import join_graph_bp, mini_bucket
-from .inference.approximate.reweighted import trw_bp
 from .inference.automatic import infer, plan
+from .inference.bounds.mean_field import mean_field
+from .inference.bounds.regions import join_graph_bp, mini_bucket
+from .inference.bounds.reweighted import trw_bp
 from .inference.chains.results import ChainMarginals, StatePath
+from .inference.estimates import Estimate, bayes_estimate
 from .inference.exact.brute_force import brute_force, gibbs_distribution
 from .inference.exact.junction_tree import JunctionTree
 from .inference.exact.planning import Plan
@@ -43,7 +39,6 @@ from .inference.exact.queries import conditional, entropy, expectation, joint, m
 from .inference.exact.sampling import sample
 from .inference.exact.sum_product import sum_product
 from .inference.exact.variable_elimination import log_partition, partition_function, probability, variable_elimination
-from .inference.jobs import run_on
 from .inference.map.automatic import most_probable
 from .inference.map.cuts import graph_cut
 from .inference.map.local import icm, simulated_annealing
@@ -52,6 +47,11 @@ from .inference.map.max_product import max_product
 from .inference.map.moves import alpha_beta_swap, alpha_expansion
 from .inference.map.queries import k_most_probable, marginal_map, max_marginals
 from .inference.map.reweighted import trws
+from .inference.propagation.loopy import LoopyMarginals, loopy_bp
+from .inference.propagation.loopy_batch import loopy_bp_many
+from .inference.sampling.estimates import SampledMarginals
+from .inference.sampling.gibbs import gibbs
+from .inference.sampling.importance import annealed_importance_sampling, likelihood_weighting
 from .io.conll import read_conll, read_template
 from .io.files import read, write
 from .io.neighbours.hmmlearn import from_hmmlearn
@@ -70,19 +70,13 @@ from .models.chains.linear import LinearChain
 from .models.chains.markov import MarkovChain
 from .models.chains.tagger import Tagger
 from .models.chains.template import Template
+from .models.fields.beliefs import GaussianBeliefs, gaussian_bp
 from .models.fields.dense import DenseCRF, DenseStep
 from .models.fields.factors import LinearGaussian
 from .models.fields.gaussian import GaussianMRF
-from .models.fields.kalman import SmoothedStates, kalman_filter, kalman_smoother
-from .models.fields.propagation import GaussianBeliefs, gaussian_bp
-from .models.fields.ranking import Saliency, manifold_ranking, saliency
-from .models.fields.slic import superpixels
-from .models.fields.spatial import auto_normal_model, restore, sar_model
-from .models.images.disparity import matching_costs, stereo, stereo_model
-from .models.images.estimates import Estimate, bayes_estimate
+from .models.fields.spatial import auto_normal_model, sar_model
+from .models.fields.state_space import SmoothedStates, kalman_filter, kalman_smoother
 from .models.images.priors import auto_logistic_model, ising_model, line_process_model, potts_model
-from .models.images.restoration import denoise, denoising_model
-from .models.images.segmentation import segment, segmentation_model
 from .models.images.sites import Sites, grid_mrf
 from .models.loglinear.crf import LogLinearCRF
 from .models.loglinear.entropy import maximum_entropy
@@ -90,6 +84,8 @@ from .models.loglinear.grids import DiscriminativeRandomField, GridCRF
 from .models.loglinear.lattices import fit_auto_logistic, fit_ising, fit_potts
 from .models.loglinear.model import LogLinear
 from .models.markov import MarkovNetwork
+from .runtime.jit import kernel
+from .runtime.jobs import run_on
 from .structure.chordal import Chordality, Triangulation, is_chordal, maximal_cliques, triangulate
 from .structure.factorization import hammersley_clifford
 from .structure.graphs import interaction_graph, markov_blanket, moral_graph
@@ -97,6 +93,11 @@ from .structure.independence import Independence, independent
 from .structure.markov_properties import MarkovCheck, Statements, is_markov, markov_property
 from .structure.separation import Separation, d_separated, separated
 from .structure.statements import Statement
+from .vision.disparity import matching_costs, stereo, stereo_model
+from .vision.ranking import Saliency, manifold_ranking, saliency
+from .vision.restoration import denoise, denoising_model, restore
+from .vision.segmentation import segment, segmentation_model
+from .vision.superpixels import superpixels
 
 __version__: str
 __all__ = [
@@ -214,6 +215,7 @@ __all__ = [
     "k_most_probable",
     "kalman_filter",
     "kalman_smoother",
+    "kernel",
     "likelihood_weighting",
     "line_process_model",
     "log_partition",

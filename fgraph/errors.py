@@ -49,6 +49,10 @@ class TooLargeError(FGraphError):
     fgraph.TooLargeError: exact inference needs ...
     """
 
+    def __init__(self, cause: str = "", advice: str = "") -> None:
+        super().__init__(f"{cause}. {advice}" if advice else cause)
+        self.cause = cause  # for a caller that has other advice to give
+
 
 class FormatError(FGraphError, ValueError):
     """A file cannot be read as a model. The message gives the file, the line and the cause.

@@ -1,6 +1,6 @@
 import pytest
 
-from fgraph.kernels import jit
+from fgraph.runtime import jit
 
 
 @pytest.fixture(params=["interpreted", "compiled"])

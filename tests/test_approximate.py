@@ -60,7 +60,7 @@ def test_the_unrolled_kernels_equal_the_general_one(states, strength, monkeypatc
     options = {"schedule": "parallel", "damping": 0.5, "max_iterations": 6, "tolerance": 0}
     solvers = [fg.loopy_bp, fg.loopy_max_product] if states == 2 else [fg.loopy_bp]
     general = [solve(case.model.copy(), evidence, **options) for solve in solvers]
-    monkeypatch.setattr("fgraph.inference.approximate.network._WORTH_UNROLLING", 0)
+    monkeypatch.setattr("fgraph.inference.propagation.network._WORTH_UNROLLING", 0)
     for solve, expected in zip(solvers, general):
         result = solve(case.model.copy(), evidence, **options)
         assert result._passing.wiring.constants["STATES"] == states and result._passing._odds == (states == 2)
@@ -183,7 +183,7 @@ def test_decoding_stops_at_a_codeword(both_modes):
 @unsettled
 @pytest.mark.parametrize("options", [{}, {"schedule": "parallel", "max_iterations": 3}])
 def test_a_batch_equals_its_rows_one_by_one(options, both_modes, monkeypatch):
-    monkeypatch.setattr("fgraph.inference.approximate.loopy_batch._WORTH_A_KERNEL", 0)
+    monkeypatch.setattr("fgraph.inference.propagation.loopy_batch._WORTH_A_KERNEL", 0)
     bn, tiny = fg.examples.asia(), fg.Likelihood([1e-250, 3])
     rows = [
         {"X": 1},
@@ -299,7 +299,7 @@ def test_annealing_crosses_zeros(compiled):
 def test_gibbs_depends_on_the_seed_alone(states, monkeypatch):
     draws = []
     for mode, threads, seed in ("never", "1", 5), ("always", "2", 5), ("always", "2", 6):
-        monkeypatch.setattr("fgraph.kernels.jit.mode", mode)
+        monkeypatch.setattr("fgraph.runtime.jit.mode", mode)
         monkeypatch.setenv("FGRAPH_THREADS", threads)
         draws.append(list(fg.gibbs(lattice(3, states=states).model, sweeps=30, keep=3, seed=seed).samples.rows()))
     assert draws[0] == draws[1] != draws[2] and len(draws[0]) == 12
@@ -328,7 +328,7 @@ def test_a_time_limit_gives_bounds_that_hold(compiled, monkeypatch):
     exact = fg.infer(g, time_limit=60)
     assert exact.exact
     by_clusters = fg.infer(g, time_limit=1, max_work=1000)
-    monkeypatch.setattr("fgraph.inference.approximate.anytime._Search.by_clusters", lambda self: None)
+    monkeypatch.setattr("fgraph.inference.anytime._MarginalSearch.by_clusters", lambda self: None)
     for result in by_clusters, fg.infer(g, time_limit=1, max_work=1000):
         low, high = result.log_z_bounds
         assert not result.exact and -math.inf < low <= min(exact.log_z, result.log_z)
@@ -378,7 +378,7 @@ def test_max_product_goes_on_while_beliefs_only_fall(schedule):
 
 
 def test_max_product_on_odds_goes_on_while_beliefs_only_fall(monkeypatch):
-    monkeypatch.setattr("fgraph.inference.approximate.network._WORTH_UNROLLING", 0)
+    monkeypatch.setattr("fgraph.inference.propagation.network._WORTH_UNROLLING", 0)
     g = fg.FactorGraph()
     for scope, table in ("AB", [[1, 2], [3, 1]]), ("BC", [[1, 2], [9, 1]]), ("CD", [[1, 1], [1, 20]]):
         g.add_factor(list(scope), table)

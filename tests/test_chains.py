@@ -10,7 +10,7 @@ from scipy.special import logsumexp, softmax
 
 import fgraph as fg
 from fgraph.inference.chains import batch
-from fgraph.kernels import jit
+from fgraph.runtime import jit
 
 
 def random_chain(seed, length, k, spread, zeros=0.0, per_step=False):

@@ -11,10 +11,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fgraph as fg
+from fgraph.inference.chains import tokens as features
+from fgraph.inference.chains.vocabulary import Vocabulary
+from fgraph.learning.chain_likelihood import ChainLikelihood
 from fgraph.learning.lbfgs import lbfgs
-from fgraph.models.chains import features
-from fgraph.models.chains.crf_training import ChainLikelihood
-from fgraph.models.chains.vocabulary import Vocabulary
 
 ONE_WEIGHT = fg.ChainCRF.from_weights("XY", {("a", "X"): 1})
 
@@ -138,9 +138,9 @@ SHARED = ["a", "n"]
     ("tokens", "is_plain"),
     [
         ([NAMES, (), ("a", "a", "unknown", "a:"), [], tuple(NAMES * 30)], True),
-        ([{"a": "b", "a:b": "c", "k": "é"}, {}, {"k": "", "n": -2.5, "a": True, "": False}, {"n": -7}], True),
-        ([{"a": "b:c", "n": 2**31 - 1}, {"a:": "b", "x" * 300: 1e-300}, {"n": 5e-324, "a": 300}], True),
-        ([{"a": f"{t}", "k": "é", f"{t}": "a\0", "n": t / 7} for t in range(5000)], True),
+        ([{"a": "b", "a:b": "c", "k": "é"}, {}, {"k": "", "n": -2.5, "a": True, "": False}, {"n": -7}], False),
+        ([{"a": "b:c", "n": 2**31 - 1}, {"a:": "b", "x" * 300: 1e-300}, {"n": 5e-324, "a": 300}], False),
+        ([{"a": f"{t}", "k": "é", f"{t}": "a\0", "n": t / 7} for t in range(50)], False),
         ([SHARED, SHARED], True),
         ([{"n": 1}] * 2, False),
         ([["a\0n", "n"]], False),

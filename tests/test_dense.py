@@ -11,10 +11,8 @@ from shared_data import DATA, needs_data
 
 import fgraph as fg
 from fgraph.cli import main
-from fgraph.kernels import filtering
-from fgraph.kernels.label_rows import for_rows
-from fgraph.models.fields import filters
-from fgraph.models.fields.features import channels
+from fgraph.inference.dense import filter_kernels, filters
+from fgraph.inference.dense.coordinates import channels
 
 MU = np.array([[0, 1, 3], [1, 0.5, 2], [3, 2, 0]])
 
@@ -108,7 +106,7 @@ def test_neither_threads_nor_bands_change_the_answer(compiled, monkeypatch):
 def test_softmin_over_the_whole_range(width, both_modes):
     energy = (np.random.default_rng(0).normal(size=(200, width)) * np.logspace(-2, 3, 200)[:, None]).astype("f")
     energy[::7, 1::2], out = np.inf, np.empty_like(energy)
-    for_rows(filtering.softmin, 0, width)(energy, out)
+    filter_kernels.softmin.prepare(0, WIDTH=width)(energy, out)
     np.testing.assert_allclose(out, softmax(-energy.astype(float), axis=1), rtol=2e-5, atol=1e-29)
 
 

@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 
 import fgraph as fg
-from fgraph.inference import remote
-from fgraph.inference.jobs import Job
+from fgraph.runtime import remote
+from fgraph.runtime.jobs import Job
 
 pytestmark = pytest.mark.filterwarnings("ignore::fgraph.ConvergenceWarning")  # the runs are kept short
 ASIA = fg.examples.asia()

@@ -10,8 +10,8 @@ from scipy.sparse.linalg import spsolve
 from scipy.stats import multivariate_normal
 
 import fgraph as fg
-from fgraph.models.fields import iterative
-from fgraph.models.fields import precision as linear_algebra
+from fgraph.inference.gaussian import iterative
+from fgraph.inference.gaussian import precision as linear_algebra
 
 
 def close(ours, expected, tolerance=1e-9):

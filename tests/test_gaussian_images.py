@@ -8,7 +8,7 @@ from scipy import ndimage
 from shared_data import DATA, needs_data
 
 import fgraph as fg
-from fgraph.models.fields.slic import to_lab
+from fgraph.vision.superpixels import to_lab
 
 
 def test_restoration_solves_its_normal_equations_in_each_channel():

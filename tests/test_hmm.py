@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import fgraph as fg
-from fgraph.kernels import jit
+from fgraph.runtime import jit
 
 TABLES = [0.6, 0.4], [[0.7, 0.3], [0.4, 0.6]], [[0.9, 0.1], [0.2, 0.8]]
 HMM = fg.HMM(*TABLES)

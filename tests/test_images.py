@@ -10,7 +10,7 @@ from scipy.special import expit
 from shared_data import DATA, needs_data
 
 import fgraph as fg
-from fgraph.kernels import jit
+from fgraph.runtime import jit
 
 pytestmark = pytest.mark.usefixtures("compiled")
 

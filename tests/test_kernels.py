@@ -16,8 +16,8 @@ import numpy as np
 import pytest
 
 import fgraph as fg
-from fgraph.kernels import lanes, timing
-from fgraph.kernels.arrays import transpose
+from fgraph.runtime import lanes, timing
+from fgraph.runtime.arrays import transpose
 
 ROOT = Path(__file__).parents[1]
 PAIR = """
@@ -54,7 +54,7 @@ def test_it_compiles_with_nowhere_to_cache():
         def refuse(self): raise PermissionError
         caching._CacheLocator.ensure_cache_path = refuse
         import numpy as np
-        from fgraph.kernels import arrays, jit
+        from fgraph.runtime import arrays, jit
         prepared = arrays.filled.prepare(1)
         print(jit.is_compiled(prepared), prepared(2, 7), prepared.dispatcher.stats.cache_path)
     """
@@ -65,7 +65,7 @@ def test_it_compiles_with_nowhere_to_cache():
 @pytest.mark.parametrize("damage", ["cut", "empty", "unwritable"])
 def test_a_damaged_cache_is_compiled_again(tmp_path, suffix, damage):
     code = (
-        "from fgraph.kernels.arrays import filled; f = filled.prepare(1); print(f(2, 7), len(f.dispatcher.signatures))"
+        "from fgraph.runtime.arrays import filled; f = filled.prepare(1); print(f(2, 7), len(f.dispatcher.signatures))"
     )
     run(code, FGRAPH_JIT="always", NUMBA_CACHE_DIR=str(tmp_path))
     (file,) = tmp_path.rglob(f"*.{suffix}")
@@ -85,16 +85,16 @@ def test_a_bad_setting_is_named(name):
 
 
 def test_a_second_process_loads_from_the_cache(tmp_path):
-    code = "from fgraph.kernels.arrays import filled; f = filled.prepare(1); f(1, 1); "
+    code = "from fgraph.runtime.arrays import filled; f = filled.prepare(1); f(1, 1); "
     code += "print(len(f.dispatcher.stats.cache_hits))"
     assert [run(code, FGRAPH_JIT="always", NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2)] == ["0\n", "1\n"]
 
 
 def test_a_first_job_does_not_wait_to_compile_but_a_second_does(tmp_path):
-    code = "from fgraph.kernels import arrays, jit\n"
+    code = "from fgraph.runtime import arrays, jit\n"
     code += "for _ in range({}): jit.begin_query(); print(jit.is_compiled(arrays.transpose.prepare(250_000)))"
     assert run(code.format(2), NUMBA_CACHE_DIR=str(tmp_path)) == "False\nTrue\n"
-    fill = "from fgraph.kernels.arrays import np, transpose as t; z = np.zeros(1, int); t.prepare(1)(z, z, 1)"
+    fill = "from fgraph.runtime.arrays import np, transpose as t; z = np.zeros(1, int); t.prepare(1)(z, z, 1)"
     run(fill, FGRAPH_JIT="always", NUMBA_CACHE_DIR=str(tmp_path))
     assert run(code.format(1), NUMBA_CACHE_DIR=str(tmp_path)) == "True\n"
 
@@ -174,7 +174,7 @@ def test_ctrl_c_stops_a_long_run(job, compiled):
 def test_vector_exp_and_log_agree_with_numpy(compiled):
     import numba
 
-    from fgraph.kernels import lowering  # noqa: F401
+    from fgraph.runtime import lowering  # noqa: F401
 
     @numba.njit
     def both(values, exps, logs):

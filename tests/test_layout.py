@@ -6,12 +6,14 @@ from pathlib import Path
 PACKAGE = Path(__file__).parents[1] / "fgraph"
 LAYERS = [
     {"errors"},
-    {"kernels"},
+    {"runtime"},
     {"core"},
     {"structure"},
+    {"textbook"},
     {"inference"},
     {"learning"},
     {"models"},
+    {"vision"},
     {"io", "explain", "examples"},
     {"cli"},
 ]
@@ -19,35 +21,33 @@ LEVEL = {folder: level for level, folders in enumerate(LAYERS) for folder in fol
 
 
 def imports(path):
-    """Yield each module that a file imports, as a list of names, and whether that happens inside a function."""
+    """Yield each module that a file imports, as a list of names."""
     tree = ast.parse(path.read_text(encoding="utf-8"))
-    late = {node for f in ast.walk(tree) if isinstance(f, ast.FunctionDef) for node in ast.walk(f)}
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
-            yield from ((alias.name.split("."), node in late) for alias in node.names)
+            yield from (alias.name.split(".") for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             base = path.relative_to(PACKAGE.parent).parts[: -node.level] if node.level else ()
             module = [*base, *(node.module.split(".") if node.module else [])]
-            yield from (([*module, alias.name], node in late) for alias in node.names)
+            yield from ([*module, alias.name] for alias in node.names)
 
 
 def all_imports():
     for path in PACKAGE.glob("*/**/*.py"):
-        for module, late in imports(path):
-            yield path.relative_to(PACKAGE), module, late
+        for module in imports(path):
+            yield path.relative_to(PACKAGE), module
 
 
 def test_folders_import_only_from_those_before():
     wrong, checked = [], 0
-    for path, module, late in all_imports():
+    for path, module in all_imports():
         if module[0] == "fgraph":
             own, other = path.parts[0], module[1] if len(module) > 1 and module[1] in LEVEL else "examples"
-            display_hook = other == "explain" and late
             checked += 1
-            if not (own == other or LEVEL[other] < LEVEL[own] or display_hook):
+            if not (own == other or LEVEL[other] < LEVEL[own]):
                 wrong.append(f"{path} imports {'.'.join(module)}")
     assert checked > 100 and not wrong
 
 
-def test_only_kernels_know_numba():
-    assert {path.parts[0] for path, module, _ in all_imports() if module[0] in ("numba", "llvmlite")} == {"kernels"}
+def test_only_the_runtime_knows_numba():
+    assert {path.parts[0] for path, module in all_imports() if module[0] in ("numba", "llvmlite")} == {"runtime"}

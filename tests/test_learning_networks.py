@@ -10,8 +10,8 @@ import pytest
 from shared_data import NETWORKS, needs_data
 
 import fgraph as fg
+from fgraph.core.data import read_data
 from fgraph.learning import counts
-from fgraph.learning.data import read_data
 from fgraph.learning.hill_climbing import FamilyScores
 
 

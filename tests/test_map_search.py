@@ -12,7 +12,7 @@ from test_map_cuts import grid, metric_case, submodular_case
 import fgraph as fg
 from fgraph.inference.map.regions import Regions
 from fgraph.inference.observing import observe
-from fgraph.kernels.timing import clock
+from fgraph.runtime.timing import clock
 
 SEARCHES = {
     "trws": partial(fg.trws, max_iterations=15),

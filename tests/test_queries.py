@@ -11,7 +11,7 @@ from scipy.stats import chisquare
 
 import fgraph as fg
 from fgraph.inference.exact import propagation
-from fgraph.kernels import memory
+from fgraph.runtime import memory
 
 both_modes = pytest.mark.usefixtures("both_modes")
 
@@ -169,7 +169,7 @@ def test_a_bad_row_is_reported_by_its_index(count):
     marked = tree.infer_many(pandas.DataFrame(rows, index=range(1000, 1000 + count)), impossible="mark")
     assert marked.impossible == [999 + count] and marked.log_z[-1] == -np.inf and not marked["A"][-1].any()
     assert marked.log_z[0] == pytest.approx(math.log(0.0104))
-    with pytest.raises(fg.EvidenceError, match="row 1: variable 'T' has no state 'yes'"):
+    with pytest.raises(fg.EvidenceError, match="row 1, column 'T': variable 'T' has no state 'yes'"):
         tree.infer_many([{}, {"T": "yes"}])
 
 
@@ -258,7 +258,7 @@ def test_the_default_memory_limit_respects_a_container(folder, limit, usage, tmp
 
 
 def test_progress_shows_only_on_a_terminal(monkeypatch, capsys):
-    monkeypatch.setattr("fgraph.inference.progress._DELAY", -1)
+    monkeypatch.setattr("fgraph.runtime.progress._DELAY", -1)
     fg.infer(fg.examples.asia())
     assert capsys.readouterr().err == ""
     monkeypatch.setattr("sys.stderr.isatty", lambda: True)

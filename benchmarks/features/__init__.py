@@ -67,7 +67,7 @@ def features(*patterns):
 
 def first_call(name, tiny):
     """Return the time of this process's first call, and the number of kernels that it compiled."""
-    from fgraph.kernels import jit
+    from fgraph.runtime import jit
 
     chosen(())
     jit.mode = "never"  # making the input must not compile for the call

@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 import fgraph as fg
 
 from ..core.text import label
-from ..kernels import jit
+from ..runtime import jit
 from . import commands
 
 _SIGNS = {"Σ": "sum", "Π": "prod", "→": "->", "←": "<-", "⇒": "=>", "·": "*", "×": "x", "…": "...", "∝": "~"}

@@ -10,11 +10,12 @@ from typing import Any, Self
 import numpy as np
 
 from ..errors import EvidenceError, ModelError, TooLargeError
-from ..kernels.memory import check_memory
+from ..runtime.memory import check_memory
 from .inputs import as_floats
 from .labels import Axis, check_same_index, in_order, index_of
 from .locking import locked
-from .potentials import Pieces, Rule, Shape, Table, log, per_factor, read_values
+from .potentials import Pieces, Shape, Table, log, per_factor, read_values
+from .rules import Rule
 from .trellis import Layer, Move, Trellis
 from .variables import States, state_index
 

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..errors import ModelError
-from ..kernels.arrays import Floats, Ints
-from ..kernels.message_rules import GIVEN
-from .potentials import Potential, Rule, Shape, Table, check_table_size, read_values
+from ..runtime.arrays import Floats, Ints
+from .potentials import Potential, Shape, Table, check_table_size, read_values
+from .rules import GIVEN, Rule
 
 
 class CustomFactor(Potential):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import EvidenceError, ImpossibleEvidenceError, ModelError
-from ..kernels.arrays import Floats, Ints
+from ..runtime.arrays import Floats, Ints
 from .factor import Factor
 from .inputs import as_states_array, factorize, is_missing
 from .labels import Axis

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..errors import EvidenceError, ModelError, RangeError
-from ..kernels.arrays import Floats
+from ..runtime.arrays import Floats
 from . import frames
 from .labels import Axis, Labelled
 from .locking import HOW_TO_CHANGE, KeepsLocks, locked

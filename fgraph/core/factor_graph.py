@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..errors import ModelError, OptionError
-from ..kernels.arrays import Ints
-from ..kernels.memory import check_memory
+from ..runtime.arrays import Ints
+from ..runtime.memory import check_memory
 from .factor import Factor, axis_states
 from .labels import Axis
 from .model import Model

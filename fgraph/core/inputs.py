@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import ModelError
-from ..kernels.arrays import Floats, Ints
+from ..runtime.arrays import Floats, Ints
 from .labels import Axes, in_order
 
 _MISSING_KINDS = frozenset({"NoneType", "NAType", "NaTType", "MaskedConstant"})

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import EvidenceError, ModelError
-from ..kernels.arrays import Ints
+from ..runtime.arrays import Ints
 from .text import listing
 from .variables import Name, state_index
 

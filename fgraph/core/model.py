@@ -7,6 +7,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from ..errors import ModelError
+from .display import render
 from .evidence import read_assignment
 from .factor import Factor
 from .locking import HOW_TO_CHANGE
@@ -140,9 +141,7 @@ class Model:
         return vars(self) | {"_packed": None}
 
     def _repr_html_(self) -> str:
-        from ..explain.pictures import model_html
-
-        return model_html(self)
+        return render("model_html", self)
 
     def __repr__(self) -> str:
         variables, factors = len(self._variables), sum(len(block.scopes) for block in self._blocks)

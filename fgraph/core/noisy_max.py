@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..errors import ModelError
-from ..kernels.arrays import Floats
+from ..runtime.arrays import Floats
 from .inputs import as_floats
 from .labels import Axis
 from .locking import locked

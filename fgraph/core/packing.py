@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from ..errors import TooLargeError
-from ..kernels.arrays import Flags, Floats, Ints, spans, starts
-from ..kernels.memory import check_memory
-from ..kernels.tables import Tables
+from ..runtime.arrays import Flags, Floats, Ints, spans, starts
+from ..runtime.memory import check_memory
 from .factor import Factor
 from .potentials import MAX_TABLE_ENTRIES, Block, Table, log
+from .tables import Tables
 from .text import label
 from .variables import VariableArray, Variables
 

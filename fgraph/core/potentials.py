@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import ModelError, TooLargeError
-from ..kernels.arrays import Floats, Ints
-from ..kernels.message_rules import TABLE
+from ..runtime.arrays import Floats, Ints
 from .inputs import as_floats
 from .labels import Axes, Axis
+from .rules import TABLE, Rule
 from .text import listing
 from .variables import States
 
@@ -102,17 +102,6 @@ def declared_states(axis: Axis) -> States:
             "so call add_variable first, or give a Factor its states="
         )
     return axis.labels
-
-
-class Rule(NamedTuple):
-    """How belief propagation computes a potential's messages; see `kernels/message_rules.py`."""
-
-    kind: int
-    params: Floats  # [1 or factors, parameters] log weights
-    work_rows: int  # the scratch space that it needs for one factor
-    depth: int  # how many small inputs can multiply together in one message
-    layout: tuple[int, ...] = ()
-    parity: int = -1  # for a parity check, what the bits must sum to
 
 
 class Pieces(NamedTuple):

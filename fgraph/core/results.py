@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..errors import RangeError, UnknownKeyError
-from ..kernels.arrays import Flags, Floats, Ints, spans
+from ..runtime.arrays import Flags, Floats, Ints, spans
 from . import frames
 from .evidence import Evidence
 from .factor import Factor

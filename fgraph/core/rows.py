@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ..errors import EvidenceError, ImpossibleEvidenceError, OptionError, UnknownKeyError
-from ..kernels.arrays import Floats, Ints
+from ..errors import ImpossibleEvidenceError, OptionError, UnknownKeyError
+from ..runtime.arrays import Floats, Ints
 from . import frames
+from .data import as_dataset, convert_column, match_columns, state_finder
 from .datasets import Dataset
 from .evidence import Evidence, array_weights, state_weights
-from .inputs import factorize, is_missing
+from .inputs import factorize
 from .packing import Packed
 from .results import Marginals
 from .text import Grid, Tabular, label, listing, more, number
@@ -26,7 +27,7 @@ class _Column(NamedTuple):
     codes: Ints  # [rows] which option each row has
 
 
-class Rows(NamedTuple):
+class EvidenceRows(NamedTuple):
     """Checked evidence for many cases."""
 
     labels: Sequence[Any]  # how errors refer to each row: a data frame's index, or the position
@@ -43,29 +44,26 @@ class Rows(NamedTuple):
         return Evidence(self.weights(packed, [row])[:, 0], {}, {})
 
 
-def read_rows(packed: Packed, rows: Any) -> Rows:
+def read_rows(packed: Packed, rows: Any) -> EvidenceRows:
     """Read rows of evidence. None, NaN and an absent key all mean "not observed"."""
-    data = Dataset(rows)
-    return Rows(data.labels, [_read_column(packed, key, *column, data.labels) for key, column in data.columns.items()])
+    table = as_dataset(rows, packed.variables)
+    matched = match_columns(table, packed.variables, strict=True, overlaps=True)
+    return EvidenceRows(table.labels, [_read_column(packed, table, column, key) for column, key in matched.items()])
 
 
-def _read_column(packed: Packed, key: Any, codes: Ints, values: Any, labels: Sequence[Any]) -> _Column:
+def _read_column(packed: Packed, table: Dataset, column: Name, key: Any) -> _Column:
     array = packed.variables.array(key)
     variable = packed.variables.number(key) if array is None else -1
     places = np.r_[packed.states_of(variable)] if array is None else packed.states_of_array(array).ravel()
-    options = np.ones((len(values) + 1, len(places)))
-    for code, value in enumerate(values):
-        if is_missing(value):
-            continue
-        try:
-            if array is None:
-                options[code] = state_weights(key, packed.variables.states(variable), value)
-            else:
-                options[code] = array_weights(array, value).ravel()
-        except EvidenceError as error:
-            if (used := codes == code).any():  # a category that no row has does no harm
-                raise EvidenceError(f"row {label(labels[int(used.argmax())])}: {error}") from None
-    return _Column(places, options, codes)
+
+    def weights(cell: Any) -> Floats:
+        if array is not None:
+            return array_weights(array, cell).ravel()
+        states = packed.variables.states(variable)
+        return state_weights(key, states, states[state_finder(table, key, states)(cell)] if table.source else cell)
+
+    options = convert_column(table, column, weights, np.ones(len(places)))
+    return _Column(places, np.array(options), table.columns[column][0])
 
 
 class BatchMarginals(Tabular, Mapping[Name, Floats]):
@@ -82,7 +80,7 @@ class BatchMarginals(Tabular, Mapping[Name, Floats]):
     def __init__(
         self,
         packed: Packed,
-        rows: Rows,
+        rows: EvidenceRows,
         probabilities: Floats,
         log_z: Floats,
         method: str,

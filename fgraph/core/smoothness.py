@@ -7,11 +7,11 @@ from typing import Any, Self
 import numpy as np
 
 from ..errors import ModelError
-from ..kernels.arrays import Floats, Ints
-from ..kernels.message_rules import BANDED, LINEAR, QUADRATIC
+from ..runtime.arrays import Floats, Ints
 from .labels import index_of
 from .locking import Fixed, locked
-from .potentials import Potential, Rule, Shape, Table, check_table_size, per_factor, read_values
+from .potentials import Potential, Shape, Table, check_table_size, per_factor, read_values
+from .rules import BANDED, LINEAR, QUADRATIC, Rule
 from .text import listing
 from .variables import States
 

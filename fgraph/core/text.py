@@ -7,6 +7,8 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
+from .display import render
+
 MAX_ROWS = 64
 
 
@@ -93,9 +95,7 @@ class Tabular:
         >>> r"0 & 0.25 \\" in fg.Factor(["A"], [0.25, 0.75]).to_latex()
         True
         """
-        from ..explain.traces.as_latex import grid_latex
-
-        return grid_latex(self._grid(limit), standalone)
+        return render("grid_latex", self._grid(limit), standalone)
 
     def __repr__(self) -> str:
         return self.to_text(MAX_ROWS)

@@ -14,7 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import OptionError, TooLargeError, UnknownKeyError
-from ..kernels.arrays import Floats
+from ..runtime.arrays import Floats
+from .display import render
 from .factor import Factor
 from .packing import Packed
 from .text import label, listing
@@ -77,9 +78,7 @@ class Trace:
         Sum-product
         ...
         """
-        from ..explain.traces import trace_text
-
-        return trace_text(self, **options)
+        return render("trace_text", self, **options)
 
     def to_html(self, **options: Any) -> str:
         """Return a self-contained page that steps through the algorithm. The options are as for text.
@@ -87,9 +86,7 @@ class Trace:
         >>> fg.infer(fg.examples.asia(), trace=True).trace.to_html()[:15]
         '<!DOCTYPE html>'
         """
-        from ..explain.traces import trace_html
-
-        return trace_html(self, **options)
+        return render("trace_html", self, **options)
 
     def to_latex(self, **options: Any) -> str:
         """Return the steps as LaTeX: a fragment, or a document with `standalone=True`.
@@ -97,14 +94,10 @@ class Trace:
         >>> "documentclass" in fg.infer(fg.examples.asia(), trace=True).trace.to_latex(standalone=True)
         True
         """
-        from ..explain.traces import trace_latex
-
-        return trace_latex(self, **options)
+        return render("trace_latex", self, **options)
 
     def _repr_html_(self) -> str:
-        from ..explain.traces import trace_in_notebook
-
-        return trace_in_notebook(self)
+        return render("trace_in_notebook", self)
 
     def __repr__(self) -> str:
         return self.to_text()

@@ -12,11 +12,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ..errors import ModelError, TooLargeError
-from ..kernels.arrays import Floats, Ints, starts
-from ..kernels.memory import check_memory
-from ..kernels.message_rules import TRELLIS
+from ..runtime.arrays import Floats, Ints, starts
+from ..runtime.memory import check_memory
 from .locking import Fixed
-from .potentials import MAX_TABLE_ENTRIES, Pieces, Potential, Rule, Shape, Table, check_table_size
+from .potentials import MAX_TABLE_ENTRIES, Pieces, Potential, Shape, Table, check_table_size
+from .rules import TRELLIS, Rule
 from .variables import States
 
 # (memory before, state, memory after, log weight or one for each factor)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from ..errors import EvidenceError, FGraphError, ModelError
-from ..kernels.arrays import Ints
+from ..runtime.arrays import Ints
 from .text import label, listing
 
 Name: TypeAlias = Hashable
@@ -20,25 +20,26 @@ State: TypeAlias = Hashable
 States: TypeAlias = Sequence[State]  # a tuple of names, or a range where the states have none
 
 
-def as_states(name: Name, states: int | Iterable[State]) -> States:
-    """Check a variable's states, given as a count or as names."""
+def as_states(name: Name, states: int | Iterable[State], what: str = "") -> States:
+    """Check a variable's states, given as a count or as names. Errors call it `what`, if that is given."""
     result: States
     if type(states) is int and states > 0:
         return range(states)
+    what = what or f"variable {name!r}"
     if isinstance(states, (str, AbstractSet, bool)) or not isinstance(states, (Iterable, Integral)):
-        raise ModelError(f"variable {name!r}: states must be a count or a list of names, not {states!r}")
+        raise ModelError(f"{what}: states must be a count or a list of names, not {states!r}")
     if isinstance(states, Iterable):
         result = tuple(states.tolist() if isinstance(states, np.ndarray) else states)
         try:
             distinct = len(set(result))
         except TypeError:
-            raise ModelError(f"variable {name!r}: state names must be hashable") from None
+            raise ModelError(f"{what}: state names must be hashable") from None
         if distinct < len(result):
-            raise ModelError(f"variable {name!r} has the same state twice: {listing(result)}")
+            raise ModelError(f"{what} has the same state twice: {listing(result)}")
     else:
         result = range(states)
     if not result:
-        raise ModelError(f"variable {name!r} needs at least one state")
+        raise ModelError(f"{what} needs at least one state")
     return result
 
 

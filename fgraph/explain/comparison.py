@@ -10,18 +10,18 @@ from ..core.model import pack
 from ..core.results import Marginals
 from ..core.text import Grid, Tabular, label, listing
 from ..errors import ConvergenceWarning, FGraphError, ImpossibleEvidenceError, OptionError
-from ..inference.approximate.gibbs import gibbs
-from ..inference.approximate.importance import annealed_importance_sampling, likelihood_weighting
-from ..inference.approximate.loopy import loopy_bp
-from ..inference.approximate.mean_field import mean_field
-from ..inference.approximate.regions import join_graph_bp, mini_bucket
-from ..inference.approximate.reweighted import trw_bp
 from ..inference.automatic import infer
+from ..inference.bounds.mean_field import mean_field
+from ..inference.bounds.regions import join_graph_bp, mini_bucket
+from ..inference.bounds.reweighted import trw_bp
 from ..inference.exact.brute_force import brute_force
 from ..inference.exact.sum_product import sum_product
 from ..inference.exact.variable_elimination import variable_elimination
-from ..kernels.arrays import Floats
-from ..kernels.timing import clock
+from ..inference.propagation.loopy import loopy_bp
+from ..inference.sampling.gibbs import gibbs
+from ..inference.sampling.importance import annealed_importance_sampling, likelihood_weighting
+from ..runtime.arrays import Floats
+from ..runtime.timing import clock
 from .plots import plot_scores
 
 if TYPE_CHECKING:

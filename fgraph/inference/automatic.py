@@ -33,7 +33,7 @@ def infer(
     if time_limit is not None:
         if trace:
             raise OptionError("trace=True needs the exact method, so it cannot go with a time_limit")
-        from .approximate.anytime import infer_within  # it loads every approximate method
+        from .anytime import infer_within  # it loads every approximate method
 
         return infer_within(*observe(model, evidence), variables, time_limit, options)
     if trace:

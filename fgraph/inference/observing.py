@@ -8,7 +8,7 @@ from ..core.evidence import Evidence, read_evidence
 from ..core.model import pack
 from ..core.packing import Packed
 from ..errors import EvidenceError
-from ..kernels.jit import begin_query
+from ..runtime.jit import begin_query
 from .exact.jeffrey import apply_jeffreys_rule
 
 

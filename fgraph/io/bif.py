@@ -15,9 +15,9 @@ from ..core.text import listing
 from ..errors import ModelError
 from ..models.bayesian import BayesianNetwork
 from .cpds import first_parent_fastest
-from .draft import Arrange, Draft, Node
+from .draft import Arrange, Draft, DraftNode
 from .numerals import as_lines
-from .rows import Rows, transposed
+from .rows import RowsByState, transposed
 from .source import Source
 from .spelling import UNPRINTABLE, Naming, Spelled
 
@@ -143,10 +143,12 @@ def _read_family(source: Source, draft: Draft, block: re.Match[str], is_noisy_ma
         _read_entries(source, draft, block, family, is_noisy_max)
 
 
-def _read_entries(source: Source, draft: Draft, block: re.Match[str], family: list[Node], is_noisy_max: bool) -> None:
+def _read_entries(
+    source: Source, draft: Draft, block: re.Match[str], family: list[DraftNode], is_noisy_max: bool
+) -> None:
     """Read a block's entries one by one, so that a fault has its own line."""
     where = block.start("family")
-    rows, (at, end) = Rows(family), block.span("body")
+    rows, (at, end) = RowsByState(family), block.span("body")
     whole: list[str] | None = None
     while entry := _ENTRY.match(source.text, at, end):
         at, words = entry.end(), entry["numbers"].replace(",", " ").split()
@@ -177,7 +179,7 @@ def _row_label(text: str, count: int) -> list[str]:
     return _names(text, count) if text.strip() else []
 
 
-def _regular_rows(body: str, family: list[Node]) -> tuple[list[str], Arrange | None] | None:
+def _regular_rows(body: str, family: list[DraftNode]) -> tuple[list[str], Arrange | None] | None:
     """Read the usual block, with every row in one of the two usual orders, a column at a time. Else return None."""
     parents, width = family[:-1], len(family[-1].states)
     words = body.replace(",", " ").replace("(", " ").replace(")", " ").replace(";", " ; ").split()

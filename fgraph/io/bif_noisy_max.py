@@ -8,14 +8,14 @@ import numpy as np
 
 from ..core.noisy_max import NoisyMax
 from ..errors import ModelError
-from ..kernels.arrays import Floats
+from ..runtime.arrays import Floats
 from .draft import Draft
-from .rows import Rows
+from .rows import RowsByState
 
 _WIDEST_NOISY_TABLE = 2**16
 
 
-def add_noisy_max(draft: Draft, rows: Rows, where: int) -> bool:
+def add_noisy_max(draft: Draft, rows: RowsByState, where: int) -> bool:
     """Complete the shorthand of Microsoft's DSC files, or return False if the rows are not that.
 
     It gives the row with every parent in its first state, which is the leak, and the rows with one parent in

@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 
 from ..core.potentials import ROW_TOLERANCE, Block, Potential, Shape
-from ..kernels.arrays import Floats, Ints
 from ..models.bayesian import BayesianNetwork
+from ..runtime.arrays import Floats, Ints
 
 Takes = Literal["probabilities", "counts", "weights"]
 _ROUNDING = 1e-12  # looser than add_cpd's, so that no row that a network holds changes on its way back in

@@ -11,8 +11,8 @@ import numpy as np
 from ..core.potentials import RESIDUE, Potential, Shape, Table
 from ..core.text import listing
 from ..errors import FormatError, ModelError
-from ..kernels.arrays import Floats
 from ..models.bayesian import BayesianNetwork
+from ..runtime.arrays import Floats
 from .cpds import Takes, a_cycle, add_cpds, first_parent_fastest, rescale_rows
 from .numerals import as_numbers, first_non_number, first_non_weight
 from .source import MAX_AXES, MAX_ENTRIES, Source
@@ -25,7 +25,7 @@ Arrange = Callable[[Floats, Shape], Floats | Potential]
 _POSITION = re.compile(r"\bposition\s*+=\s*+\(([^()]*+)\)")
 
 
-class Node(NamedTuple):
+class DraftNode(NamedTuple):
     """A variable. `where` is whatever its reader needs to point at a place in the file."""
 
     name: str
@@ -35,7 +35,7 @@ class Node(NamedTuple):
 
 
 class _Cpd(NamedTuple):
-    family: list[Node]  # the parents, and then the child
+    family: list[DraftNode]  # the parents, and then the child
     scope: list[int]
     shape: Shape
     start: int  # in the draft's words
@@ -51,26 +51,26 @@ class Draft:
     def __init__(self, file: "Source | Document", takes: Takes = "probabilities") -> None:
         self.file, self.takes, self.network = file, takes, BayesianNetwork()
         self.error: Callable[[Any, object], FormatError] = file.error
-        self.nodes: dict[str, Node] = {}
+        self.nodes: dict[str, DraftNode] = {}
         self._words: list[str] = []
         self._entries = 0
         self._cpds: list[_Cpd] = []
 
-    def declare(self, name: str, states: Sequence[str], where: Any) -> Node:
+    def declare(self, name: str, states: Sequence[str], where: Any) -> DraftNode:
         if not name or name in self.nodes:
             cause = f"variable {name!r} is declared twice" if name else "a variable has no name"
             raise self.error(where, cause)
         if not 0 < len(states) == len(set(states)) or "" in states:
             found = listing(states) or "none"
             raise self.error(where, f"variable {name!r} needs states with different names, but lists {found}")
-        node = self.nodes[name] = Node(name, len(self.nodes), tuple(states), where)
+        node = self.nodes[name] = DraftNode(name, len(self.nodes), tuple(states), where)
         self.network._variables.add(name, node.states)
         return node
 
     def refuse(self, name: str, kind: str, where: Any) -> FormatError:
         return self.error(where, f"{name!r} is a {kind} node; only discrete chance nodes can be read")
 
-    def family(self, parents: Sequence[str], child: str, where: Any) -> list[Node]:
+    def family(self, parents: Sequence[str], child: str, where: Any) -> list[DraftNode]:
         """Return the parents and then the child."""
         try:
             return [*map(self.nodes.__getitem__, parents), self.nodes[child]]
@@ -96,7 +96,7 @@ class Draft:
             cause = f"with this table the network would have more than the limit of {MAX_ENTRIES:,} entries"
             raise self.error(where, cause)
 
-    def row_count(self, family: list[Node], where: Any) -> int:
+    def row_count(self, family: list[DraftNode], where: Any) -> int:
         """Return the number of rows in a family's table, if there is room for it."""
         if len(family) > MAX_AXES:
             raise self.error(where, f"{family[-1].name!r} has more than the limit of {MAX_AXES - 1} parents")
@@ -104,7 +104,7 @@ class Draft:
         self.reserve(entries, where)
         return entries // len(family[-1].states)
 
-    def add_table(self, family: list[Node], words: list[str], where: Any, arrange: Arrange | None = None) -> None:
+    def add_table(self, family: list[DraftNode], words: list[str], where: Any, arrange: Arrange | None = None) -> None:
         """Add a whole table in which the child runs fastest, and then the last parent unless it is to be arranged."""
         entries = self.row_count(family, where) * len(family[-1].states)
         if len(words) != entries:
@@ -112,7 +112,7 @@ class Draft:
             raise self.error(where, f"the table of {family[-1].name!r} {cause}")
         self.add(family, words, where, arrange)
 
-    def add(self, family: list[Node], words: list[str], where: Any, arrange: Arrange | None) -> None:
+    def add(self, family: list[DraftNode], words: list[str], where: Any, arrange: Arrange | None) -> None:
         """Add a CPD that is made from these rows of probabilities."""
         start, scope, shape = len(self._words), [], []
         for node in family:
@@ -121,11 +121,11 @@ class Draft:
         self._words += words
         self._cpds.append(_Cpd(family, scope, tuple(shape), start, len(self._words), where, arrange))
 
-    def add_uniform(self, family: list[Node], where: Any) -> None:
+    def add_uniform(self, family: list[DraftNode], where: Any) -> None:
         count, width = self.row_count(family, where), len(family[-1].states)
         self.add(family, [], where, lambda *_: np.full((count, width), 1 / width))
 
-    def unconnected(self) -> list[Node]:
+    def unconnected(self) -> list[DraftNode]:
         """Return the variables that are in no family so far."""
         used = {number for cpd in self._cpds for number in cpd.scope}
         return [node for node in self.nodes.values() if node.number not in used]
@@ -208,7 +208,7 @@ class Draft:
         return self._fault(cpd, f"the row {row:.200} sums to {total:.6g}, not 1")
 
 
-def row_states(row: int, parents: Sequence[Node]) -> list[str]:
+def row_states(row: int, parents: Sequence[DraftNode]) -> list[str]:
     """Return the parents' states in this row of a table, in which the last parent runs fastest."""
     states = []
     for parent in parents[::-1]:

@@ -14,7 +14,7 @@ from operator import mul
 from ..core.text import listing
 from ..models.bayesian import BayesianNetwork
 from .cpds import first_parent_fastest
-from .draft import Draft, Node, coordinates
+from .draft import Draft, DraftNode, coordinates
 from .numerals import as_text
 from .source import MAX_DEPTH, Source
 from .spelling import IDENTIFIER, UNPRINTABLE, Naming, Spelled
@@ -144,14 +144,14 @@ def _with_defaults(states: list[str], attributes: Attributes) -> list[str]:
     return [state or default for state, default in zip(states, defaults)]
 
 
-def _family(draft: Draft, header: str, where: int) -> list[Node]:
+def _family(draft: Draft, header: str, where: int) -> list[DraftNode]:
     children, _, parents = header.replace(",", " ").partition("|")
     if len(children.split()) != 1:
         raise draft.error(where, f"a potential must be for one node, not for ({header.strip():.60})")
     return draft.family(parents.split(), children.strip(), where)
 
 
-def _add_blank(draft: Draft, family: list[Node], attributes: Attributes, where: int) -> None:
+def _add_blank(draft: Draft, family: list[DraftNode], attributes: Attributes, where: int) -> None:
     """In Hugin, a potential with no data is uniform."""
     child = family[-1].name
     if attributes.keys() & {"model_data", "model_nodes"}:
@@ -163,7 +163,7 @@ def _add_blank(draft: Draft, family: list[Node], attributes: Attributes, where: 
     draft.add_uniform(family, where)
 
 
-def _add_data(draft: Draft, family: list[Node], text: str, where: int, table_order: str | None) -> None:
+def _add_data(draft: Draft, family: list[DraftNode], text: str, where: int, table_order: str | None) -> None:
     child, opened = family[-1], text.count("(")
     words = text.replace("(", " ").replace(")", " ").replace(",", " ").split()
     if opened > len(words) // len(child.states) * len(family) + MAX_DEPTH:

@@ -12,7 +12,7 @@ import numpy as np
 from ..core.factor_graph import FactorGraph
 from ..core.model import Model
 from ..core.potentials import Block, Table
-from ..kernels.arrays import Floats, spans, starts
+from ..runtime.arrays import Floats, spans, starts
 from .numbered import fill, table_texts
 from .source import MAX_AXES, MAX_ENTRIES, Source
 from .spelling import weights

@@ -60,9 +60,10 @@ class Document:
         except expat.ExpatError as error:
             raise self._not_xml(error.lineno, error) from None
 
-    def _not_xml(self, line: int, error: Exception) -> FormatError:
-        cause = str(error).partition(": line ")[0]
-        hint = "; the file may be cut short" if cause.startswith(("no element", "unclosed")) else ""
+    def _not_xml(self, line: int, error: expat.ExpatError | ParseError) -> FormatError:
+        cause = expat.ErrorString(error.code)
+        ended = expat.errors.XML_ERROR_NO_ELEMENTS, expat.errors.XML_ERROR_UNCLOSED_TOKEN
+        hint = "; the file may be cut short" if cause in ended else ""
         return self.source.error_on_line(line, f"it is not XML ({cause}){hint}")
 
     def _parse(self) -> Element:

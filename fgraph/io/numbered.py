@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core.model import Model
 from ..core.potentials import Block, Table
-from ..kernels.arrays import Floats
+from ..runtime.arrays import Floats
 from .numerals import as_lines
 
 

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from ..kernels.arrays import Floats
+from ..runtime.arrays import Floats
 
 _WORTH_AN_IMPORT = 500
 

@@ -6,14 +6,14 @@ import numpy as np
 
 from ..core.text import listing
 from ..errors import ModelError
-from ..kernels.arrays import Floats
-from .draft import Draft, Node, row_states
+from ..runtime.arrays import Floats
+from .draft import Draft, DraftNode, row_states
 
 
-class Rows:
+class RowsByState:
     """A table that is given row by row, in any order, with perhaps a default for the rest."""
 
-    def __init__(self, family: list[Node]) -> None:
+    def __init__(self, family: list[DraftNode]) -> None:
         self.family, self.width = family, len(family[-1].states)
         self.given: dict[tuple[int, ...] | None, list[str]] = {}  # the default has the key None
         self._indices = [{state: i for i, state in enumerate(node.states)} for node in family[:-1]]

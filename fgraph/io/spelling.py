@@ -15,8 +15,8 @@ from ..core.potentials import Block, Table
 from ..core.text import label, listing
 from ..core.variables import Variables
 from ..errors import FormatError, TooLargeError
-from ..kernels.arrays import Floats
 from ..models.bayesian import BayesianNetwork
+from ..runtime.arrays import Floats
 from .source import MAX_AXES, MAX_ENTRIES
 
 # No format holds control characters, and UTF-8 does not hold lone surrogates.

@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..core.data import spelled_like
 from ..core.datasets import Dataset
 from ..core.inputs import factorize, is_missing
+from ..core.states import as_number, plain
 from ..core.text import label, listing
 from ..errors import FormatError
-from ..kernels.arrays import Flags, Ints, starts
-from ..learning.data import spelled_like
-from ..learning.states import as_number, plain
+from ..runtime.arrays import Flags, Ints, starts
 from .source import open_source, writing
 
 _SEPARATORS = ",;\t|"

@@ -14,9 +14,9 @@ import numpy as np
 from ..core.model import Model
 from ..core.potentials import RESIDUE, Shape, Table
 from ..errors import FormatError, OptionError
-from ..kernels.arrays import Floats
 from ..models.bayesian import BayesianNetwork
 from ..models.markov import MarkovNetwork
+from ..runtime.arrays import Floats
 from .cpds import a_cycle, add_cpds, first_parent_fastest, rescale_rows
 from .numbered import fill, table_texts
 from .source import MAX_AXES, MAX_ENTRIES, Source

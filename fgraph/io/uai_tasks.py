@@ -13,7 +13,7 @@ from ..core.model import pack
 from ..core.results import Assignment, Marginals
 from ..core.variables import state_index
 from ..errors import EvidenceError, FormatError
-from ..kernels.arrays import Floats
+from ..runtime.arrays import Floats
 from .source import Path, open_source, save_text
 from .words import Words
 

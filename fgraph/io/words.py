@@ -4,7 +4,7 @@ import re
 from itertools import islice
 
 from ..errors import FormatError
-from ..kernels.arrays import Floats
+from ..runtime.arrays import Floats
 from .numerals import as_numbers, first_non_number, first_non_weight
 from .source import MAX_ENTRIES, Source
 

@@ -12,10 +12,10 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from ..core.noisy_max import NoisyMax
-from ..kernels.arrays import Floats
 from ..models.bayesian import BayesianNetwork
+from ..runtime.arrays import Floats
 from .cpds import first_parent_fastest, parents_first
-from .draft import Draft, Node, coordinates
+from .draft import Draft, DraftNode, coordinates
 from .markup import Document, text_of
 from .numerals import as_line
 from .source import Source
@@ -72,7 +72,7 @@ def _with_own_names(network: BayesianNetwork, own: dict[Any, list[str]]) -> Baye
     return with_names(network, named) if len({its[0] for its in named.values()}) == len(named) else network
 
 
-def _family(document: Document, draft: Draft, element: Element) -> list[Node]:
+def _family(document: Document, draft: Draft, element: Element) -> list[DraftNode]:
     parents = [] if element.find("parents") is None else document.words(element, "parents")
     return draft.family(parents, element.attrib["id"], element)
 
@@ -89,7 +89,7 @@ def _declare(draft: Draft, element: Element) -> None:
     draft.declare(name, states, element)
 
 
-def _add_deterministic(draft: Draft, family: list[Node], results: list[str], element: Element) -> None:
+def _add_deterministic(draft: Draft, family: list[DraftNode], results: list[str], element: Element) -> None:
     child, count = family[-1], draft.row_count(family, element)
     index = {state: i for i, state in enumerate(child.states)}
     if len(results) != count:
@@ -100,7 +100,7 @@ def _add_deterministic(draft: Draft, family: list[Node], results: list[str], ele
     draft.add(family, [], element, lambda *_: 1.0 * (chosen[:, None] == np.arange(len(index))))
 
 
-def _add_noisy_max(document: Document, draft: Draft, family: list[Node], element: Element) -> None:
+def _add_noisy_max(document: Document, draft: Draft, family: list[DraftNode], element: Element) -> None:
     name, width = family[-1].name, len(family[-1].states)
     starts = list(accumulate((len(parent.states) for parent in family[:-1]), initial=0))
     draft.reserve(100 * (starts[-1] + 1) * width**2, element)  # its trellis has an object for each arc

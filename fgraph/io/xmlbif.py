@@ -11,7 +11,7 @@ from ..models.bayesian import BayesianNetwork
 from .draft import Draft
 from .markup import Document, escaped, text_of
 from .numerals import as_lines
-from .rows import Rows, transposed
+from .rows import RowsByState, transposed
 from .source import Source
 from .spelling import UNPRINTABLE, Naming, Spelled
 
@@ -57,7 +57,7 @@ def _read_family(document: Document, draft: Draft, element: Element, is_old: boo
         return
     if element.find("TABLE") is not None:
         raise document.error(element, "the probabilities are given both as a table and as entries")
-    rows = Rows(family)
+    rows = RowsByState(family)
     for entry in entries:
         states = [*map(text_of, entry.findall("VALUE"))] if entry.tag == "ENTRY" else None
         try:

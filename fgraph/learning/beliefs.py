@@ -5,19 +5,19 @@ from typing import Any
 
 import numpy as np
 
+from ..core.data import Data
 from ..core.evidence import Evidence
 from ..core.packing import Packed
 from ..core.potentials import Block, Shape, log
 from ..errors import ImpossibleEvidenceError
-from ..inference.approximate.loopy import choose_stages, run_stages
-from ..inference.approximate.network import divided
-from ..inference.approximate.passing import Passing, Scheduler
-from ..inference.approximate.reweighted import cover_with_forests
-from ..inference.approximate.rules import sort_factors
-from ..kernels.arrays import Floats, Ints, starts
+from ..inference.bounds.reweighted import cover_with_forests
+from ..inference.propagation.loopy import choose_stages, run_stages
+from ..inference.propagation.network import divided
+from ..inference.propagation.passing import Passing, Scheduler
+from ..inference.propagation.rules import sort_factors
+from ..runtime.arrays import Floats, Ints, starts
 from .cases import Case
 from .counts import evidence_weights
-from .data import Data
 
 _TOLERANCE = 1e-7
 _MESSAGES_KEPT = 2**24

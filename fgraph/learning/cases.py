@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..core.data import Data
 from ..core.packing import Packed
 from ..core.potentials import Block, Shape, Table
 from ..core.variables import Variables
-from ..kernels.arrays import Floats, Ints, starts
+from ..runtime.arrays import Floats, Ints, starts
 from .conditioning import without_constants
-from .data import Data
 
 _JOINED_ENTRIES = 2**15
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ..kernels import counting
-from ..kernels.arrays import Floats, Ints, starts
-from ..kernels.threads import parallel_map
-from .data import Data
+from ..core.data import Data
+from ..runtime.arrays import Floats, Ints, starts
+from ..runtime.threads import parallel_map
+from . import count_kernels
 
 Arc = tuple[int, int]
 _ENTRIES_AT_ONCE = 2**20
@@ -13,7 +13,7 @@ _ENTRIES_AT_ONCE = 2**20
 
 def mutual_informations(data: Data, cards: Ints) -> Floats:
     """Return the empirical I(u; v) of every pair, from the rows that have both."""
-    count, n = counting.count.prepare(2 * data.codes.size * len(cards)), len(cards)
+    count, n = count_kernels.count.prepare(2 * data.codes.size * len(cards)), len(cards)
     information, step = np.zeros((n, n)), _ENTRIES_AT_ONCE // int(cards.max()) ** 2 + 1
 
     def measure(u: int) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels.arrays import Floats
+from ..runtime.arrays import Floats
 
 _MOST_WEIGHTS = 1000
 _NEARLY_ALIKE, _ALIKE = 1e-2, 1e-13  # singular values of the features, when each has length 1

@@ -10,6 +10,7 @@ from operator import attrgetter
 
 import numpy as np
 
+from ..core.data import Data
 from ..core.evidence import MISSING, Evidence
 from ..core.packing import Packed
 from ..core.potentials import log
@@ -20,11 +21,10 @@ from ..inference.exact.planning import Goal, Plan, make_plan
 from ..inference.exact.problem import add_tables, as_written, entry_logs, reduced, table_sizes
 from ..inference.exact.propagation import Propagation
 from ..inference.exact.slices import sum_slices
-from ..inference.jobs import Job
-from ..kernels import counting
-from ..kernels.arrays import Floats, spans, starts
-from ..kernels.threads import parallel_map
-from .data import Data
+from ..runtime.arrays import Floats, spans, starts
+from ..runtime.jobs import Job
+from ..runtime.threads import parallel_map
+from . import count_kernels
 
 _ROWS_PER_TASK = 2**17
 _WORTH_BATCHING = 2**21  # multiplications for one row
@@ -34,7 +34,7 @@ _PLANS_KEPT = 64
 def observed_counts(packed: Packed, data: Data) -> Floats:
     """Return the weight of the rows at each entry. A factor counts the rows that have all its variables."""
     first, scopes = starts(table_sizes(packed.tables)), packed.scopes
-    count = counting.count.prepare(len(data.weights) * (len(scopes[1]) + 1) * 2)
+    count = count_kernels.count.prepare(len(data.weights) * (len(scopes[1]) + 1) * 2)
     parts = min(len(data.weights) // _ROWS_PER_TASK + 1, packed.factor_count, 8)
     counts, cuts = np.zeros(first[-1]), np.linspace(0, packed.factor_count, parts + 1).astype(int)
 

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from ..inference.jobs import Job
-from ..inference.options import check_iteration_options
-from ..inference.progress import Progress
-from ..kernels.arrays import Flags, Floats
+from ..runtime.arrays import Flags, Floats
+from ..runtime.jobs import Job
+from ..runtime.options import check_iteration_options
+from ..runtime.progress import Progress
 from .training import STILL_IMPROVING, Training
 
 M = TypeVar("M")

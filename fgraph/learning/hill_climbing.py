@@ -9,11 +9,11 @@ from functools import cache, partial
 
 import numpy as np
 
-from ..inference.progress import Progress
-from ..kernels.arrays import Flags, Floats, starts
-from ..kernels.search import MOST_ENTRIES, best_move, score_family
-from ..kernels.threads import parallel_map
-from .data import Data
+from ..core.data import Data
+from ..runtime.arrays import Flags, Floats, starts
+from ..runtime.progress import Progress
+from ..runtime.threads import parallel_map
+from .climbing_kernels import MOST_ENTRIES, best_move, score_family
 
 Parents = frozenset[int]
 _WORTH_SHARING = 2**19  # cells of data
@@ -80,7 +80,7 @@ def _parent_sets(arcs: Flags) -> list[Parents]:
 
 
 class _Climb:
-    """The present graph. `kernels/search.py` describes `arcs`, `far` and `gains`."""
+    """The present graph. `climbing_kernels.py` describes `arcs`, `far` and `gains`."""
 
     def __init__(self, scores: FamilyScores, progress: Progress) -> None:
         n = len(scores.required)

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import ModelError
-from ..inference.progress import Progress
-from ..kernels import vectors
-from ..kernels.arrays import Floats
+from ..runtime.arrays import Floats
+from ..runtime.progress import Progress
+from . import vectors
 from .conditioning import search_directions
 from .training import STILL_IMPROVING, Training
 

@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..core.data import Data
 from ..core.evidence import MISSING
 from ..core.potentials import log
 from ..errors import ImpossibleEvidenceError
-from ..inference.jobs import Team
-from ..kernels.arrays import Floats
+from ..runtime.arrays import Floats
+from ..runtime.jobs import Team
 from .beliefs import BeliefCounts
 from .cases import Case
 from .counts import ExpectedCounts, check_possible, observed_counts, weighted_sum
-from .data import Data
 
 
 class Moments(NamedTuple):
@@ -59,7 +59,7 @@ class _Part:
         return np.array(logs) + math.log(self.case.data.size) - runs[0][0]
 
 
-class Likelihood:
+class LikelihoodLoss:
     """The objective, by "exact" inference, "loopy" BP or tree-reweighted BP ("trw")."""
 
     def __init__(self, cases: Sequence[Case], inference: str = "exact", max_sweeps: int = 1000) -> None:

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from ..inference.jobs import Team
-from ..kernels.arrays import Floats
-from ..kernels.conditionals import softmax_loss
+from ..core.data import Data
+from ..runtime.arrays import Floats
+from ..runtime.jobs import Team
 from .cases import Case
-from .data import Data
+from .pseudo_kernels import softmax_loss
 
 _STATES_PER_PART = 2**18
 

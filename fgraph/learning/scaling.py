@@ -14,8 +14,8 @@ from typing import Protocol
 import numpy as np
 
 from ..core.potentials import log
-from ..inference.progress import Progress
-from ..kernels.arrays import Floats
+from ..runtime.arrays import Floats
+from ..runtime.progress import Progress
 from .likelihood import Moments
 from .training import STILL_IMPROVING, Training
 

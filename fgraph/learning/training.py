@@ -4,7 +4,7 @@ import warnings
 from dataclasses import dataclass
 
 from ..errors import ConvergenceWarning
-from ..kernels.arrays import Floats
+from ..runtime.arrays import Floats
 
 STILL_IMPROVING = "it was still improving at max_iterations"
 

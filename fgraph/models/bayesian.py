@@ -12,18 +12,17 @@ from ..core.labels import Axis
 from ..core.model import Model
 from ..core.packing import Packed
 from ..core.potentials import RESIDUE, ROW_TOLERANCE, Block, Potential, Table, read_values
+from ..core.probabilities import _ROUNDING, rescaled_rows
 from ..core.text import label, listing
 from ..core.variables import Name, State, States, as_names, state_index
 from ..errors import ModelError
-from ..kernels.arrays import Floats
+from ..runtime.arrays import Floats
 from .markov import MarkovNetwork
 
 if TYPE_CHECKING:
     import networkx as nx
 
     from ..learning.training import Training
-
-_ROUNDING = 1e-14
 
 
 class BayesianNetwork(Model):
@@ -194,14 +193,18 @@ class BayesianNetwork(Model):
         >>> bn.cpd("B").values, bn.training.converged
         (array([[0.5, 0.5], [0. , 1. ]]), True)
         """
+        from ..learning.cpds import fit_tables
         from ..learning.training import warn_if_unsettled
         from . import bayesian_learning as learning
 
         network, data = learning.structure_and_data(self, rows, edges, weights)
         prior = learning.prior_counts(network, pseudo_count, equivalent_sample_size)
-        fitted, training = learning.fit_tables(network, data, prior, start, restarts, max_iterations, tolerance, seed)
+        blocks, training = fit_tables(network.pack(), data, prior, start, restarts, max_iterations, tolerance, seed)
+        for block in blocks:
+            network._set_cpd(block.scopes[0].tolist(), block)
+        network.training = training
         warn_if_unsettled(training, tolerance)
-        return fitted
+        return network
 
     def log_likelihood(self, rows: Any, *, weights: Any = None) -> float:
         """Return the sum over rows of log P(what the row observes). It is -inf if a row is impossible.
@@ -209,8 +212,8 @@ class BayesianNetwork(Model):
         >>> round(math.exp(fg.examples.sprinkler().log_likelihood([{"W": 1}])), 4)
         0.6471
         """
+        from ..core.data import read_data
         from ..learning.counts import log_weight_of_rows
-        from ..learning.data import read_data
 
         return log_weight_of_rows(self.pack(), read_data(self._variables, rows, weights))
 
@@ -227,8 +230,8 @@ class BayesianNetwork(Model):
         >>> round(coin.bic({"C": [0, 1, 1, 0]}) / math.log(2), 9)
         -5.0
         """
+        from ..core.data import read_data
         from ..learning.counts import log_weight_of_rows
-        from ..learning.data import read_data
 
         data = read_data(self._variables, rows, weights).for_fitting()
         return log_weight_of_rows(self.pack(), data) - self.parameter_count / 2 * math.log(data.size)
@@ -358,8 +361,3 @@ def _with_unit_rows(values: Floats, names: list[Name], states: list[States]) -> 
             message += "; the table looks transposed, as the child's axis must come last"
         raise ModelError(message)
     return values if worst <= _ROUNDING else rescaled_rows(values, sums)
-
-
-def rescaled_rows(values: Floats, sums: Floats) -> Floats:
-    """Divide by the row sums, except where they are 1 up to rounding: there the user's numbers stay as given."""
-    return values / np.where(abs(sums - 1) > _ROUNDING, sums, 1.0)

@@ -57,8 +57,8 @@ class MarkovNetwork(FactorGraph):
         >>> fg.infer(fitted)["A"].values.round(4), fitted.training.converged
         (array([0.3, 0.7]), True)
         """
+        from ..learning.options import TrainingOptions
         from ..learning.training import warn_if_unsettled
-        from .loglinear.options import TrainingOptions
         from .loglinear.tables import fit_tables
 
         checked = TrainingOptions(**options)

@@ -14,7 +14,7 @@ from ..core.potentials import log_sum_exp
 from ..core.text import Grid, exp_text
 from ..core.variables import Name, State, Variables
 from ..errors import ImpossibleEvidenceError, ModelError, OptionError, RangeError, TooLargeError
-from ..kernels.arrays import Floats
+from ..runtime.arrays import Floats
 from .graphs import observations, read_groups
 from .statements import Statement, Verdict, conditioned, statement_of, states_text
 

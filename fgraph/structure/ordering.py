@@ -11,10 +11,10 @@ import numpy as np
 from ..core.text import listing
 from ..core.variables import Variables
 from ..errors import OptionError
-from ..kernels.arrays import Floats, Ints, starts
-from ..kernels.ordering import FINISHED, OUT_OF_ROOM, Rule, graph_search, greedy_order
-from ..kernels.threads import parallel_map
-from ..kernels.timing import clock
+from ..runtime.arrays import Floats, Ints, starts
+from ..runtime.threads import parallel_map
+from ..runtime.timing import clock
+from .ordering_kernels import FINISHED, OUT_OF_ROOM, Heuristic, graph_search, greedy_order
 
 HEURISTICS = ("min-fill", "weighted-min-fill", "min-degree", "sweep")
 BEYOND_COUNTING = 2.0**100
@@ -141,7 +141,7 @@ class _Search:
         self.room = 1 << (2 * self.pairs + 16).bit_length()
         self._smallest: float | None = None
 
-    def run(self, rule: Rule, give_up: float) -> Order:
+    def run(self, rule: Heuristic, give_up: float) -> Order:
         greedy = greedy_order.prepare(40 * (self.pairs + len(self.stage)))
         room = self.room
         while True:
@@ -158,10 +158,10 @@ class _Search:
             self._smallest = self.run(rule, 0.0).entries
         return self._smallest
 
-    def rule(self, heuristic: str) -> Rule:
+    def rule(self, heuristic: str) -> Heuristic:
         level = self._levels(np.arange(len(self.stage))) if heuristic == "sweep" else 0 * self.stage
         weight = self.graph.cards.astype(float) if heuristic == "weighted-min-fill" else self.ones
-        return Rule(self.stage, level, 0.0, heuristic != "min-degree", weight, self.ones)
+        return Heuristic(self.stage, level, 0.0, heuristic != "min-degree", weight, self.ones)
 
     def _levels(self, roots: Ints) -> Ints:
         """Return distances from a far end of each component, such as the corner of a grid."""
@@ -174,14 +174,14 @@ class _Search:
     def random(self) -> Any:
         return np.random.default_rng(0)
 
-    def vary(self, rule: Rule) -> Rule:
+    def vary(self, rule: Heuristic) -> Heuristic:
         """Return the rule with new noise for a few variables."""
         noise = rule.noise.copy()
         chosen = self.random.integers(len(noise), size=2 + len(noise) // 40)
         noise[chosen] = np.exp(0.6 * self.random.standard_normal(len(chosen)))
         return rule._replace(noise=noise)
 
-    def more_rules(self, first: str) -> Iterator[Rule]:
+    def more_rules(self, first: str) -> Iterator[Heuristic]:
         """Yield the other heuristics, and then randomised ones without end."""
         uniform = len(set(self.graph.cards.tolist()) - {1}) <= 1
         others = ["sweep", "min-fill"] if uniform else ["weighted-min-fill", "sweep", "min-fill"]

@@ -64,7 +64,7 @@ def _read_data(options: argparse.Namespace, model: Any = None) -> Any:
 
 
 def _fit(options: argparse.Namespace) -> str:
-    from ...learning.data import read_data, spelled_like
+    from ...core.data import read_data, spelled_like
 
     model, _ = load(options)
     own = {"l2": options.l2}

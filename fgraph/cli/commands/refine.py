@@ -8,8 +8,8 @@ import numpy as np
 import fgraph as fg
 
 from ...core.text import listing
+from ...inference.dense.coordinates import grey_level
 from ...io.images import Picture, picture_format, read_beside, read_picture, write_picture
-from ...models.fields.features import grey_level
 
 _MOST_LABELS = 200  # a photograph or a blurred mask, given as labels by mistake, has more
 _SETTINGS = {

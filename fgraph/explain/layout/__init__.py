@@ -8,7 +8,7 @@ import numpy as np
 
 from ...core.text import listing
 from ...errors import OptionError, TooLargeError
-from ...kernels.arrays import Floats
+from ...runtime.arrays import Floats
 from ..parts import PAD, SMALL_FONT, Edge, Key, Node, Scene, text_size
 from .boxes import Boxes, Path
 from .choice import choose_layout

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...kernels.arrays import Floats
+from ...runtime.arrays import Floats
 
 Path = list[complex]
 Ends = tuple[int, int]  # the boxes that a path joins

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...kernels.arrays import Floats
+from ...runtime.arrays import Floats
 
 
 @dataclass

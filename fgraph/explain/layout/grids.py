@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from ...kernels.arrays import Floats
+from ...runtime.arrays import Floats
 from .graph import Graph
 
 Places = dict[int, tuple[float, float]]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...kernels.arrays import Floats
+from ...runtime.arrays import Floats
 from .boxes import WIDE_CLEARANCE, Boxes, Ends, Path, as_complex
 
 _BULGES = (0.08, -0.08, 0.14, -0.14, 0.22, -0.22, 0.32, -0.32)  # as parts of the edge's length

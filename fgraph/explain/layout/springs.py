@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...kernels.arrays import Floats
+from ...runtime.arrays import Floats
 from .graph import Graph, Layout, spread
 
 _LANDMARKS = 64  # all the nodes of a smaller graph

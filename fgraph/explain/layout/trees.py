@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...kernels.arrays import Floats
+from ...runtime.arrays import Floats
 from .graph import Graph, Layout
 
 

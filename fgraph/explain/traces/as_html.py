@@ -13,7 +13,7 @@ from ..marks import edge_marks
 from ..parts import BAR_LENGTH, Key, Scene
 from ..svg import scene_svg
 from .notation import Math, Part, Probability, Sub, Text, Word, plain
-from .steps import Diagram, Lesson, Light, Step, Table
+from .steps import Diagram, Lesson, Light, Step, StepTable
 
 _PAGE = """<!DOCTYPE html>
 <html lang="en">
@@ -118,7 +118,7 @@ def _arrowhead(scene: Scene, source: Key, target: Key) -> str:
     return " ".join(f"{x:.1f},{scene.height - y:.1f}" for x, y in head.points)
 
 
-def _table(table: Table) -> str:
+def _table(table: StepTable) -> str:
     def cell(text: Text) -> str:
         if isinstance(text, Probability):
             return f'<td class="bar" style="--p:{text.value:.1%}">{_text(text)}</td>'

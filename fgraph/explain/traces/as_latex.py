@@ -9,7 +9,7 @@ from ...core.text import Grid, width
 from ..latex import document, escape, font_lines
 from ..tikz import scene_tikz
 from .notation import Math, Part, Probability, Sub, Text, plain
-from .steps import Lesson, Light, Step, Table
+from .steps import Lesson, Light, Step, StepTable
 
 PACKAGES = r"\usepackage{booktabs,graphicx,tikz}"
 COLUMNS, LINES = 92, 32  # roughly the characters across a page, and the lines in one piece of a table
@@ -50,7 +50,7 @@ def write_latex(lesson: Lesson, standalone: bool, pictures: bool) -> str:
 
 def grid_latex(grid: Grid, standalone: bool) -> str:
     """Typeset a factor, a result or any other table in the style of the traces."""
-    tables = [Table(grid.header, grid.rows)] if grid.header else []
+    tables = [StepTable(grid.header, grid.rows)] if grid.header else []
     space = r"\par\addvspace{\bigskipamount}"
     lines = [space, escape(grid.title), *_tables(tables), escape(grid.note), space]
     return _finished(lines, standalone)
@@ -74,7 +74,7 @@ def _step(step: Step, pictures: bool) -> Iterator[str]:
     yield from _tables(step.tables)
 
 
-def _tables(tables: Sequence[Table]) -> Iterator[str]:
+def _tables(tables: Sequence[StepTable]) -> Iterator[str]:
     """They flow like the words of a paragraph."""
     if tables:
         yield r"\par\nopagebreak\smallskip{\small\lineskip=8pt"
@@ -96,7 +96,7 @@ def _picture(light: Light) -> str:
     return rf"\par\nopagebreak\medskip{{\centering{fitted}\par}}\allowbreak\medskip"
 
 
-def _table(table: Table) -> Iterator[str]:
+def _table(table: StepTable) -> Iterator[str]:
     """Yield a table in pieces that each fit on a page."""
     lengths = [[_length(cell) for cell in row] for row in (table.header, *table.rows)]
     room = _column_widths([max(column) for column in zip(*lengths)])

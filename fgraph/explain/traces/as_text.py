@@ -6,7 +6,7 @@ from itertools import zip_longest
 
 from ...core.text import Grid, width
 from .notation import Math, Text, plain
-from .steps import Lesson, Step, Table
+from .steps import Lesson, Step, StepTable
 
 COLUMNS = 100
 
@@ -26,7 +26,7 @@ def _step(step: Step) -> str:
     return "\n".join([plain(step.title), *(f"  {line}".rstrip() for line in lines)])
 
 
-def _table(table: Table) -> list[str]:
+def _table(table: StepTable) -> list[str]:
     rows = [line for row in table.rows for line in _lines(row)]
     lines = Grid([*map(plain, table.header)], rows, plain(table.title)).text().split("\n")
     if table.marked is not None:
@@ -47,7 +47,7 @@ def _wrapped(text: Text, columns: int) -> list[str]:
     return textwrap.wrap(plain(text), columns, break_long_words=False, break_on_hyphens=False)
 
 
-def _side_by_side(tables: Sequence[Table]) -> Iterator[list[str]]:
+def _side_by_side(tables: Sequence[StepTable]) -> Iterator[list[str]]:
     """Put as many tables next to each other as the terminal has room for."""
     row: list[str] = []
     for lines in map(_table, tables):

@@ -13,7 +13,7 @@ from ..parts import Edge, Node, Note, Scene
 from ..scene import CliqueKey, SeparatorKey, clique_lines, junction_tree_scene
 from .diagrams import MAX_EDGES, elimination_light, marked, readable, variable_diagram, whole
 from .notation import Math, Sub, Text, joined, plain, variable, variables
-from .steps import SHOW_ALL, Diagram, Link, Step, Table, View, counted
+from .steps import SHOW_ALL, Diagram, Link, Step, StepTable, View, counted
 
 MAX_ORDER = 120  # variables listed in the elimination order
 
@@ -133,7 +133,7 @@ class Stages:
         light = whole(graph, edges=marked("faded", weights) | marked("lit", tree))
         return [first, Step("A maximum spanning tree", text, (), [table], light)]
 
-    def overlap_table(self, links: Iterable[tuple[int, int]], count: int | None, heading: str) -> Table:
+    def overlap_table(self, links: Iterable[tuple[int, int]], count: int | None, heading: str) -> StepTable:
         def row(i: int, j: int) -> list[Text]:
             shared = [name for name in self.trace.cliques[i] if name in self.trace.cliques[j]]
             return [Math(clique_symbol(i), "–", clique_symbol(j)), variables(shared), str(len(shared))]

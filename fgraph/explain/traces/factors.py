@@ -13,7 +13,7 @@ from ...core.text import label
 from ...core.traces import FactorNode, ModelFactor, Trace
 from ...core.variables import Name, State
 from .notation import Math, Part, Sub, Text, Word, call, joined, variable, variables
-from .steps import SHOW_ALL, Light, Step, Table, View, counted
+from .steps import SHOW_ALL, Light, Step, StepTable, View, counted
 from .working import MAX_ENTRIES, Term, entry, factor_table, operator, reduced
 
 
@@ -73,7 +73,7 @@ def factors_step(
     limit, count, tables = view.step_limit, count or len(factors), []
     for node in factors[:limit]:
         if isinstance(node, ModelFactor) and names.entries(node) > MAX_ENTRIES:
-            tables.append(Table(["too large to write out"], [], call(names.symbol(node), node.scope)))
+            tables.append(StepTable(["too large to write out"], [], call(names.symbol(node), node.scope)))
             continue
         title = names.term(node, fixed).math
         if fixed is None and title.parts[0] == "P(":

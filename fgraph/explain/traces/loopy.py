@@ -12,7 +12,7 @@ from ..scene import SceneOptions, bayesian_scene, undirected_scene
 from .diagrams import factor_diagram, readable, variable_looks, whole
 from .factors import FactorNames, evidence_line, factors_step
 from .notation import Math, Probability, Sub, Text, Word, variable
-from .steps import Diagram, Lesson, Step, Table, View, counted
+from .steps import Diagram, Lesson, Step, StepTable, View, counted
 
 MAX_BARS = 160  # in one picture
 MAX_COLUMNS = 8  # of states, in a table of beliefs
@@ -70,7 +70,7 @@ def _rules(maximize: bool) -> list[Math]:
     ]
 
 
-def _messages(trace: LoopyTrace, view: View, sweep: int) -> list[Table]:
+def _messages(trace: LoopyTrace, view: View, sweep: int) -> list[StepTable]:
     """List the messages if all of them fit. A part of them could not be checked against anything."""
     if trace.sweeps[sweep].log_messages is None:
         return []
@@ -82,12 +82,12 @@ def _messages(trace: LoopyTrace, view: View, sweep: int) -> list[Table]:
     return [_distributions(view, "message", "μ", rows, len(rows))]
 
 
-def _beliefs(view: View, sweep: Sweep) -> Table:
+def _beliefs(view: View, sweep: Sweep) -> StepTable:
     rows = [(variable(name), belief) for name, belief in islice(sweep.beliefs.items(), view.list_limit)]
     return _distributions(view, "variable", "b", rows, len(sweep.beliefs))
 
 
-def _distributions(view: View, heading: str, symbol: str, rows: list[tuple[Math, Factor]], count: int) -> Table:
+def _distributions(view: View, heading: str, symbol: str, rows: list[tuple[Math, Factor]], count: int) -> StepTable:
     """Give each a row. The states head the columns if all have the same, and otherwise join the cells."""
     kinds = {values.states(*values.scope) for _, values in rows}
     columns = max(map(len, kinds), default=0)
@@ -125,7 +125,7 @@ def _convergence(trace: LoopyTrace, view: View) -> Step:
         f"The last sweep used the {trace.schedule} schedule, with damping {number(trace.damping)}. "
         "On a graph with loops, even a fixed point is only an approximation."
     )
-    return Step(f"{verdict} after {counted(count, 'sweep')}", text, (), [Table(header, rows, note=note)])
+    return Step(f"{verdict} after {counted(count, 'sweep')}", text, (), [StepTable(header, rows, note=note)])
 
 
 def _bars(sweep: Sweep) -> dict[Any, list[Bar]]:

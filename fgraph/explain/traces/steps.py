@@ -16,7 +16,7 @@ Mark = Literal["lit", "near", "done", "faded", "hidden"]
 Link = tuple[Hashable, Hashable]
 
 
-class Table(NamedTuple):
+class StepTable(NamedTuple):
     """Rows of cells. The one numbered `marked` stands out."""
 
     header: Sequence[Text]
@@ -67,7 +67,7 @@ class Step:
     title: Text
     text: Text = ""
     formulas: Sequence[Math] = ()
-    tables: Sequence[Table] = ()
+    tables: Sequence[StepTable] = ()
     light: Light | None = None
 
 
@@ -128,7 +128,7 @@ class View:
         count: int | None,
         title: Text = "",
         of_numbers: bool = False,
-    ) -> Table:
+    ) -> StepTable:
         """Take the first of `count` rows; None if counting them would be slow. The rest are never made."""
         rows, limit = iter(rows), self.row_limit if of_numbers else self.list_limit
         shown = list(islice(rows, limit))
@@ -136,7 +136,7 @@ class View:
             note = "" if next(rows, None) is None else "... and more rows"
         else:
             note = more(count, limit, "row" if count - 1 == limit else "rows")
-        return Table(header, shown, title, note and f"{note} (full=True)")
+        return StepTable(header, shown, title, note and f"{note} (full=True)")
 
 
 SHOW_ALL = "Use full=True, or --full in the shell, to see everything."

@@ -7,11 +7,11 @@ import numpy as np
 
 from ...core.text import exp_text, label, number
 from ...inference.chains.results import TrellisTrace
-from ...kernels.arrays import Floats
+from ...runtime.arrays import Floats
 from ..chains import MAX_POSITIONS, MAX_STATES, input_text, trellis_scene
 from .diagrams import marked, whole
 from .notation import Math, Probability, Sub, Text, Word
-from .steps import Diagram, Lesson, Step, Table, View, counted
+from .steps import Diagram, Lesson, Step, StepTable, View, counted
 
 _MOST_TERMS = 6
 
@@ -143,7 +143,7 @@ class _Steps:
         light = whole(self.diagram, False, nodes=nodes, edges=marked("lit", links))
         return Step(title, "", [formula], [self.view.table(header, zip(*columns), self.count, "", True)], light)
 
-    def _whole(self, symbol: str, logs: Floats, path: Sequence[Math] = ()) -> Table:
+    def _whole(self, symbol: str, logs: Floats, path: Sequence[Math] = ()) -> StepTable:
         """A row for each position, and a column for each state that there is room for."""
         shown = self.names[: None if self.view.full else MAX_STATES]
         gap = ["…"] * (len(shown) < self.count)

@@ -11,7 +11,7 @@ from ...core.factor import Factor
 from ...core.text import exp_text, label, number
 from ...core.variables import Name, State
 from .notation import Math, Part, Probability, Sub, Text, joined, variable, variables
-from .steps import SHOW_ALL, Step, Table, View
+from .steps import SHOW_ALL, Step, StepTable, View
 
 MAX_ENTRIES = 2**16  # in a table that the engine never made, such as a clique's, and that is made just for show
 MAX_NUMBERS = 48  # in the working for one entry; nobody checks more by hand
@@ -145,7 +145,7 @@ def best_states(view: View, title: Text, terms: Sequence[Term], chosen: Mapping[
     return step
 
 
-def factor_table(view: View, title: Text, factor: Factor) -> Table:
+def factor_table(view: View, title: Text, factor: Factor) -> StepTable:
     """Lay out a given table compactly, with the last variable across the top if its states are few."""
     states = states_of(factor)
     across: list[dict[Name, State]] = [{}]

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...errors import ImpossibleEvidenceError, RangeError
-from ...kernels import chains, wide_chains
-from ...kernels.arrays import Floats, Ints, Offsets
-from ...kernels.jit import begin_query
-from ...kernels.lanes import LANES
-from ...kernels.wide_chains import as_logs, as_wide
+from ...runtime.arrays import Floats, Ints, Offsets
+from ...runtime.jit import begin_query
+from ...runtime.lanes import LANES
+from . import recursions, wide_recursions
 from .links import Links, as_weights
+from .wide_recursions import as_logs, as_wide
 
 _WORK_PER_CALL = 2**25  # table entries; at most about 0.1 s, after which Ctrl-C gets its turn
 # A product has one weight of each kind and one prediction above 1e-100, so with this it cannot underflow.
@@ -113,7 +113,7 @@ class Batch:
         nodes, edges, ends = as_weights(self.nodes), self.links.forward_weights, self.links.end_weights
         true_zeros = bool(nodes.least + edges.least + 2 * ends.least > _SAFE_RANGE)
         tables = self._in_lanes(nodes.values, edges.values.reshape(-1, LANES), ends.values)
-        run = chains.forward.prepare(self._work)
+        run = recursions.forward.prepare(self._work)
         if not self._sweep(run, *tables, alpha, scale, nodes.shifts, true_zeros, log_z):
             return None
         lengths = np.diff(self.first)
@@ -122,17 +122,17 @@ class Batch:
 
     def _scaled_backward(self, passed: _Scaled, pairs: bool) -> Posterior:
         edges = self.links.backward_weights.values.reshape(-1, LANES)
-        counts = chains.lane_rows(len(edges) if pairs else 0)
+        counts = recursions.lane_rows(len(edges) if pairs else 0)
         counts.fill(0.0)
         tables = self._in_lanes(passed.nodes, edges, self.links.end_weights.values)
-        self._sweep(chains.backward.prepare(self._work), *tables, passed.alpha, passed.scale, counts, step=-1)
-        by_pair = chains.from_lanes(counts, self.states).transpose(0, 2, 1)
+        self._sweep(recursions.backward.prepare(self._work), *tables, passed.alpha, passed.scale, counts, step=-1)
+        by_pair = recursions.from_lanes(counts, self.states).transpose(0, 2, 1)
         return Posterior(passed.log_z, passed.alpha, by_pair)
 
     def _wide_forward(self, rows: int) -> _Wide:
         mantissas, exponents = np.empty((rows, self.states)), np.empty((rows, self.states))
         log_z, nodes, work = np.zeros(len(self.first) - 1), as_wide(self.nodes), np.empty((4, self.states))
-        run = wide_chains.forward.prepare(self._work * self.states)
+        run = wide_recursions.forward.prepare(self._work * self.states)
         self._sweep(run, nodes, *self.links.wide, work, mantissas, exponents, log_z)
         return _Wide(log_z, mantissas, exponents, nodes)
 
@@ -140,7 +140,7 @@ class Batch:
         log_z, gamma, exponents, nodes = passed
         self.check_in_range(log_z)
         counts = np.zeros((len(self.links.edges) if pairs else 0, self.states, self.states))
-        run, work = wide_chains.backward.prepare(self._work * self.states), np.empty((4, self.states))
+        run, work = wide_recursions.backward.prepare(self._work * self.states), np.empty((4, self.states))
         self._sweep(run, nodes, *self.links.wide, work, gamma, exponents, counts, step=-1)
         return Posterior(log_z, gamma, counts.transpose(0, 2, 1))
 
@@ -148,14 +148,14 @@ class Batch:
         """Return log delta, the paths with only their last states filled in, and their log weights."""
         delta, path = np.empty((self.length, self.states)), np.empty(self.length, np.int64)
         best, links = np.zeros(len(self.first) - 1), self.links
-        run = chains.viterbi.prepare(self._work, MAXIMIZE=True, IN_LOGS=True)
+        run = recursions.viterbi.prepare(self._work, MAXIMIZE=True, IN_LOGS=True)
         self._sweep(run, *self._in_lanes(self.nodes, links.forward_logs, links.ends), delta, path, best)
         return delta, path, best
 
     def precise_best_scores(self) -> tuple[Floats, Ints, Floats]:
         """Return `best_scores` of possible sequences. If it is huge, each row of delta is shifted to keep digits."""
         delta, path, best = self.best_scores()
-        if abs(best).max(initial=0.0) < chains.PRECISE_SCORE:
+        if abs(best).max(initial=0.0) < recursions.PRECISE_SCORE:
             return delta, path, best
         level, shifts = self.levelled()
         delta, path, best = level.best_scores()
@@ -164,7 +164,7 @@ class Batch:
 
     def backtrack(self, delta: Floats, path: Ints, first: Ints) -> None:
         """Fill in the best way to the last state of each stretch that `first` marks out."""
-        run = chains.backtrack.prepare(delta.size)
+        run = recursions.backtrack.prepare(delta.size)
         run(first, self.links.arriving, self.links.per_step, delta, path)
 
     def viterbi(self) -> tuple[Ints, Floats]:
@@ -217,7 +217,7 @@ class Batch:
 
     def _in_lanes(self, nodes: Floats, edges: Floats, ends: Floats) -> tuple[Any, ...]:
         """Return the arguments that the kernels of `chains.py` share."""
-        return nodes, edges, self.links.per_step, ends, *chains.workspace(self._strips)
+        return nodes, edges, self.links.per_step, ends, *recursions.workspace(self._strips)
 
     def _sweep(self, run: Any, *arguments: Any, step: int = 1) -> bool:
         """Call a kernel on one stretch of positions after another, unless it gives up by returning False."""

@@ -11,7 +11,7 @@ from itertools import count
 
 import numpy as np
 
-from ...kernels.arrays import Floats, Ints
+from ...runtime.arrays import Floats, Ints
 from .batch import Batch
 
 

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...kernels.arrays import Floats, Offsets
-from ...kernels.chains import exponentiate, in_lanes, lane_rows
-from ...kernels.lanes import LANES
-from ...kernels.wide_chains import as_wide
+from ...runtime.arrays import Floats, Offsets
+from ...runtime.lanes import LANES
+from .recursions import exponentiate, in_lanes, lane_rows
+from .wide_recursions import as_wide
 
 
-class Weights(NamedTuple):
+class LinkWeights(NamedTuple):
     """exp(logs - shifts), where each row's shift makes its largest weight 1."""
 
     values: Floats
@@ -19,12 +19,12 @@ class Weights(NamedTuple):
     least: float  # the log of the smallest weight that is not a true zero
 
 
-def as_weights(logs: Floats) -> Weights:
+def as_weights(logs: Floats) -> LinkWeights:
     """Exponentiate rows of log weights, once for all the steps that will use them."""
     memory, shifts = lane_rows(logs.size // LANES + 1), np.empty(len(logs))
     memory[-1] = 0.0
     values = memory.reshape(-1)[: logs.size].reshape(logs.shape)
-    return Weights(values, shifts, exponentiate.prepare(2 * logs.size)(logs, shifts, values, memory))
+    return LinkWeights(values, shifts, exponentiate.prepare(2 * logs.size)(logs, shifts, values, memory))
 
 
 class Links:
@@ -54,20 +54,20 @@ class Links:
         return in_lanes(self.edges)
 
     @cached_property
-    def forward_weights(self) -> Weights:
+    def forward_weights(self) -> LinkWeights:
         return as_weights(self.forward_logs.reshape(1, -1))
 
     @cached_property
-    def backward_weights(self) -> Weights:
+    def backward_weights(self) -> LinkWeights:
         return as_weights(in_lanes(self.edges.transpose(0, 2, 1)).reshape(1, -1))
 
     @cached_property
-    def end_weights(self) -> Weights:
+    def end_weights(self) -> LinkWeights:
         return as_weights(self.ends)
 
     @cached_property
     def wide(self) -> tuple[Floats, int, Floats, Offsets]:
-        """The arguments `arriving`, `per_step`, `ends` and `bands` of `kernels/wide_chains.py`."""
+        """The arguments `arriving`, `per_step`, `ends` and `bands` of `wide_recursions.py`."""
         leads = self.arriving.max(axis=0) > -np.inf
         bands = np.column_stack([leads.argmax(axis=1), self.states - leads[:, ::-1].argmax(axis=1)])
         arriving = as_wide(self.arriving.reshape(-1, self.states))

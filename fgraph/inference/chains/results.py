@@ -13,7 +13,7 @@ from ...core.text import Grid, Tabular, exp_text, label, listing, more, number
 from ...core.traces import Trace
 from ...core.variables import State, States
 from ...errors import RangeError
-from ...kernels.arrays import Floats, Ints
+from ...runtime.arrays import Floats, Ints
 
 if TYPE_CHECKING:
     import pandas as pd

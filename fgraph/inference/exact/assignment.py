@@ -5,7 +5,7 @@ from typing import Any, Unpack
 from ...core.evidence import Evidence
 from ...core.packing import Packed
 from ...core.results import Assignment
-from ...kernels.arrays import Ints
+from ...runtime.arrays import Ints
 from .planning import Goal, PlanOptions, make_plan
 from .problem import simplify
 from .slices import best_of_slices

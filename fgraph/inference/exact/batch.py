@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from ...core.rows import Rows
+from ...core.rows import EvidenceRows
 from ...errors import ImpossibleEvidenceError
-from ...kernels.arrays import Floats
+from ...runtime.arrays import Floats
+from ...runtime.jobs import Job
+from ...runtime.progress import Progress
 from ...structure.ordering import Order
-from ..jobs import Job
-from ..progress import Progress
 from .planning import Goal, Plan, PlanOptions, make_plan
 from .problem import Problem, add_tables, simplify
 from .propagation import Propagation
@@ -25,7 +25,7 @@ _CHUNK_ENTRIES = 2**19  # a chunk's tables should stay in the cache
 _MOST_ROWS, _FEWEST_ROWS = 256, 8
 
 
-def marginals_by_row(plan: Plan, rows: Rows, options: PlanOptions) -> tuple[Floats, Floats]:
+def marginals_by_row(plan: Plan, rows: EvidenceRows, options: PlanOptions) -> tuple[Floats, Floats]:
     """Return marginals [all states, rows] and log Z [rows], given the plan for no evidence."""
     count, packed = len(rows.labels), plan.problem.packed
     marginals, log_z = np.zeros((packed.state_start[-1], count)), np.full(count, -np.inf)
@@ -44,7 +44,7 @@ def marginals_by_row(plan: Plan, rows: Rows, options: PlanOptions) -> tuple[Floa
     return marginals, log_z
 
 
-def _solve_row(plan: Plan, rows: Rows, options: PlanOptions, row: int) -> tuple[Floats | float, float]:
+def _solve_row(plan: Plan, rows: EvidenceRows, options: PlanOptions, row: int) -> tuple[Floats | float, float]:
     packed = plan.problem.packed
     try:
         found = sum_slices(make_plan(simplify(packed, rows.evidence(packed, row)), plan.goal, **options))
@@ -82,7 +82,7 @@ def with_values(template: Plan, values: Floats) -> Plan:
     return plan
 
 
-def _solve_chunk(template: Plan, rows: Rows, first: int) -> tuple[Floats, Floats]:
+def _solve_chunk(template: Plan, rows: EvidenceRows, first: int) -> tuple[Floats, Floats]:
     tables = template.problem.tables
     chosen = np.arange(first, min(first + tables.cards[-1], len(rows.labels)))
     weights = rows.weights(template.problem.packed, np.resize(chosen, tables.cards[-1]))  # repeats fill it

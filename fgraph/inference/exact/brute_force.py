@@ -11,7 +11,7 @@ from ...core.factor import Factor
 from ...core.model import pack
 from ...core.results import Marginals
 from ...errors import TooLargeError
-from ...kernels.memory import byte_size
+from ...runtime.memory import byte_size
 from ..observing import observe
 
 MAX_JOINT_ENTRIES = 2**25

@@ -13,7 +13,7 @@ from ...core.packing import Packed
 from ...core.potentials import Block, Table, log, log_sum_exp
 from ...core.text import listing
 from ...errors import EvidenceError, ImpossibleEvidenceError
-from ...kernels.arrays import Floats, spans, starts
+from ...runtime.arrays import Floats, spans, starts
 from .planning import Goal, make_plan
 from .problem import simplify
 from .slices import fold_slices, sum_slices

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
+from ...core.display import render
 from ...core.evidence import Evidence
 from ...core.packing import Packed
 from ...core.results import Assignment, Marginals
@@ -12,7 +13,7 @@ from ...core.rows import BatchMarginals, check_impossible_option, read_rows
 from ...core.text import Grid, Tabular, label, more
 from ...core.variables import Name
 from ...errors import ImpossibleEvidenceError, TooLargeError
-from ...kernels.jit import begin_query
+from ...runtime.jit import begin_query
 from ...structure.clique_tree import CliqueTree, clique_tree
 from ...structure.ordering import Order
 from ..observing import observe
@@ -45,8 +46,7 @@ class JunctionTree(Tabular):
         self._packed, _ = observe(model, None)
         self._asked = False
         self.plan = self._make_plan(options)
-        if self.plan.refusal is not None:
-            raise TooLargeError(self.plan.refusal)
+        self.plan._check()
         # A variable with one possible state costs nothing wherever it goes. Last, it widens no clique.
         settled = (self.plan.cards < self.plan.problem.tables.cards) & (self.plan.cards == 1)
         sequence = self.plan.sequence[np.argsort(settled[self.plan.sequence], kind="stable")]
@@ -154,9 +154,7 @@ class JunctionTree(Tabular):
         return graph
 
     def _repr_html_(self) -> str:
-        from ...explain.pictures import model_html
-
-        return model_html(self)
+        return render("model_html", self)
 
     def _grid(self, limit: int | None) -> Grid:
         def text(names: Any) -> str:

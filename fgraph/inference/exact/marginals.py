@@ -9,7 +9,7 @@ from ...core.evidence import Evidence
 from ...core.packing import Packed
 from ...core.results import Marginals
 from ...errors import TooLargeError
-from ...kernels.arrays import Ints
+from ...runtime.arrays import Ints
 from ...structure.ordering import Order
 from .planning import MAX_WORK, Goal, Plan, PlanOptions, make_plan
 from .problem import barren_cpds, children, simplify

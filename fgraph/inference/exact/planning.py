@@ -9,12 +9,12 @@ import numpy as np
 from ...core.text import Grid, Tabular, label, listing
 from ...core.variables import Name
 from ...errors import OptionError, TooLargeError
-from ...kernels.arrays import Ints
-from ...kernels.buckets import allocate, collect_steps, distribute_steps, widest_step
-from ...kernels.memory import byte_size, default_memory_limit, read_memory_limit
-from ...kernels.timing import clock
+from ...runtime.arrays import Ints
+from ...runtime.jobs import tasks_side_by_side
+from ...runtime.memory import byte_size, default_memory_limit, read_memory_limit
+from ...runtime.timing import clock
 from ...structure.ordering import BEYOND_COUNTING, Hypergraph, Order, find_order, read_order
-from ..jobs import tasks_side_by_side
+from .buckets import allocate, collect_steps, distribute_steps, widest_step
 from .problem import NONE, Problem, select_factors
 
 MAX_WORK = 3e11  # a few minutes on a laptop
@@ -56,7 +56,7 @@ class Plan(Tabular):
         self.rank = np.empty_like(sequence)
         self.rank[sequence] = np.arange(len(sequence))
         self.slices = math.prod(cards[cutset].tolist())
-        self.refusal: str | None = None
+        self._cause: str | None = None  # of its refusal
         self.deadline = math.inf
         self.later_passes: list[Plan] = []  # for other variables' marginals; the figures below include them
         if len(cutset):
@@ -122,6 +122,15 @@ class Plan(Tabular):
         return self._names(self.cutset)
 
     @property
+    def refusal(self) -> str | None:
+        """Why it will not be run, if it is past a limit."""
+        return self._cause and f"{self._cause}. {_ADVICE}"
+
+    def _check(self) -> None:
+        if self._cause is not None:
+            raise TooLargeError(self._cause, _ADVICE)
+
+    @property
     def feasible(self) -> bool:
         """Whether it is within the limits on work and memory."""
         return self.refusal is None
@@ -174,7 +183,7 @@ def make_plan(
         problem, goal = _in_order_of_use(problem, goal, sequence)
     plan = Plan(problem, goal, sequence, cards)
     if plan.work > max_work:
-        plan.refusal = _refusal(plan, f"the limit is max_work={max_work:.3g}")
+        plan._cause = _refusal(plan, f"the limit is max_work={max_work:.3g}")
         return plan
     if limit is None:
         limit = default_memory_limit() / tasks_side_by_side() if plan.memory > _ALWAYS_FITS else math.inf
@@ -185,7 +194,7 @@ def make_plan(
             sliced = Plan(problem, goal, plan.sequence, cards, np.append(sliced.cutset, variable))
         overhead = sliced.slices * (_WORK_PER_SLICE + _WORK_PER_STEP * len(sliced.place))
         if variable is None or sliced.work + overhead > max_work:
-            plan.refusal = _refusal(plan, f"it cannot be cut to memory_limit={byte_size(limit)} within max_work")
+            plan._cause = _refusal(plan, f"it cannot be cut to memory_limit={byte_size(limit)} within max_work")
             return plan
     sliced.deadline = deadline
     return sliced
@@ -234,9 +243,9 @@ def _refusal(plan: Plan, why: str) -> str:
     clique = plan.largest_clique
     return (
         f"exact inference needs {plan.work:.3g} multiplications and {byte_size(plan.memory)} of memory, and {why}. "
-        f"Its largest clique has 2^{math.log2(clique):.3g} entries ({byte_size(8 * clique)}). {_ADVICE}"
+        f"Its largest clique has 2^{math.log2(clique):.3g} entries ({byte_size(8 * clique)})"
     )
 
 
 def _beyond_counting() -> TooLargeError:
-    return TooLargeError(f"exact inference would need more than 2^50 multiplications. {_ADVICE}")
+    return TooLargeError("exact inference would need more than 2^50 multiplications", _ADVICE)

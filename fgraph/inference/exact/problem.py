@@ -7,10 +7,10 @@ import numpy as np
 from ...core.evidence import Evidence
 from ...core.packing import Packed
 from ...core.potentials import log
-from ...kernels.arrays import Flags, Floats, Ints, spans, starts
-from ...kernels.pruning import barren_factors, prune_states, with_zeros
-from ...kernels.tables import Tables
+from ...core.tables import Tables
+from ...runtime.arrays import Flags, Floats, Ints, spans, starts
 from ...structure.ordering import Hypergraph, visit
+from .pruning import barren_factors, prune_states, with_zeros
 
 NONE: Ints = np.empty(0, np.int64)
 

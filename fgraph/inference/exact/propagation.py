@@ -8,15 +8,14 @@ import numpy as np
 
 from ...core.factor import Factor
 from ...core.potentials import log
-from ...errors import TooLargeError
-from ...kernels.arrays import Flags, Floats, Ints, spans, starts
-from ...kernels.backtracking import backtrack
-from ...kernels.contraction import KEPT, NEEDS_LOGS, SUMMED, run
-from ...kernels.pool import Pool, load, unload_beliefs
-from ...kernels.threads import parallel_map
-from ...kernels.timing import clock
-from ..progress import Progress
+from ...runtime.arrays import Flags, Floats, Ints, spans, starts
+from ...runtime.progress import Progress
+from ...runtime.threads import parallel_map
+from ...runtime.timing import clock
+from .backtracking import backtrack
+from .contraction import KEPT, NEEDS_LOGS, SUMMED, run
 from .planning import Plan
+from .pool import Pool, load, unload_beliefs
 from .problem import table_sizes
 
 _SHARED = 2**19  # a step with this much work is worth waking other threads for
@@ -39,8 +38,7 @@ class Propagation:
     """
 
     def __init__(self, plan: Plan, maximize: bool = False) -> None:
-        if plan.refusal is not None:
-            raise TooLargeError(plan.refusal)
+        plan._check()
         self.plan, self.maximize, self.in_logs = plan, maximize, maximize
         self.alive: Flags = plan.problem.alive
         self.pool = Pool(np.empty(int(plan.pool_size)), plan.place, *np.empty((3, len(plan.place))))

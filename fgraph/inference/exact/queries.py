@@ -14,7 +14,7 @@ from ...core.packing import Packed
 from ...core.potentials import MAX_TABLE_ENTRIES
 from ...core.text import listing
 from ...errors import EvidenceError, ModelError, OptionError, TooLargeError
-from ...kernels.arrays import Ints
+from ...runtime.arrays import Ints
 from ..observing import observe, observe_both
 from .planning import Goal, PlanOptions, make_plan
 from .problem import NONE, entry_logs, simplify, without_unrelated

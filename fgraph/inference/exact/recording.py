@@ -22,7 +22,7 @@ from ...core.traces import (
     Trace,
 )
 from ...errors import TooLargeError
-from ...kernels.arrays import Ints, starts
+from ...runtime.arrays import Ints, starts
 from ...structure.clique_tree import clique_tree, fill_edges
 from ...structure.graphs import Structure
 from .assignment import scored

@@ -5,10 +5,10 @@ from typing import Any, Unpack
 import numpy as np
 
 from ...core.datasets import Samples
-from ...kernels.backtracking import ancestral_sample
-from ...kernels.memory import check_memory
+from ...runtime.memory import check_memory
+from ...runtime.options import check_counts, generator
 from ..observing import observe
-from ..options import check_counts, generator
+from .backtracking import ancestral_sample
 from .planning import Goal, PlanOptions, make_plan
 from .problem import NONE, children, simplify
 from .propagation import Propagation

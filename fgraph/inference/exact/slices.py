@@ -7,8 +7,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from ...kernels.arrays import Floats, Ints
-from ..jobs import Job, shares
+from ...runtime.arrays import Floats, Ints
+from ...runtime.jobs import Job, shares
 from .planning import Plan
 from .propagation import Propagation
 

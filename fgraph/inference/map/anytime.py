@@ -11,10 +11,11 @@ from ...core.evidence import Evidence
 from ...core.packing import Packed
 from ...core.results import Assignment
 from ...errors import ModelError, TooLargeError
-from ...kernels.arrays import Ints
-from ...kernels.threads import parallel_map
-from ...kernels.timing import clock
-from ..options import generator, spawn
+from ...runtime.arrays import Ints
+from ...runtime.options import generator, spawn
+from ...runtime.threads import parallel_map
+from ...runtime.timing import clock
+from ..timed import TimedSearch
 from .local import SiteSearch
 from .moves import Expansions, check_moves
 from .pairwise import read_pairwise
@@ -32,7 +33,7 @@ _ROUNDS, _LONGEST_ROUND = 80, 0.5  # a round takes about this share of the time,
 
 def search_until(packed: Packed, evidence: Evidence, end: float, seed: Any) -> Assignment:
     """Make moves if they apply, raise the bound, and then search until the gap closes or the time ends."""
-    search = _Search(packed, evidence, end)
+    search = _AssignmentSearch(packed, evidence, end)
     search.by_moves()
     search.by_messages()
     search.by_restarts(generator(seed))
@@ -42,19 +43,15 @@ def search_until(packed: Packed, evidence: Evidence, end: float, seed: Any) -> A
     )
 
 
-class _Search:
+class _AssignmentSearch(TimedSearch):
     def __init__(self, packed: Packed, evidence: Evidence, end: float) -> None:
-        self.packed, self.evidence, self.end = packed, evidence, end
+        super().__init__(packed, evidence, end)
         self._energy = energy_function(packed, evidence)
         self.labels = starting_labels(packed, evidence, unary_terms(packed, evidence)[0], None)
         self.energy, self.bound = self._energy(self.labels), -math.inf
 
-    def _left(self) -> float:
-        return 0.0 if meets_bound(self.energy, self.bound) else max(self.end - clock(), 0.0)
-
-    def _after(self, share: float) -> float:
-        """Return the time at which this share of what is left will have gone."""
-        return clock() + share * self._left()
+    def left(self) -> float:
+        return 0.0 if meets_bound(self.energy, self.bound) else super().left()
 
     def _offer(self, labels: Ints) -> None:
         if (energy := self._energy(labels)) < self.energy:
@@ -64,27 +61,27 @@ class _Search:
         blocks = self.packed.in_pieces(summing=False).blocks
         entries = sum(math.prod(block.shape) * block.potential.table_count() for block in blocks)
         seconds = entries / _TABLE_ENTRIES_PER_SECOND + self.packed.factor_count / _FACTORS_PER_SECOND
-        return entries < 2**26 and seconds < self._left()
+        return entries < 2**26 and seconds < self.left()
 
     def by_moves(self) -> None:
         with contextlib.suppress(ModelError, TooLargeError):
             g = read_pairwise(self.packed, self.evidence, "alpha_expansion")
             check_moves(self.packed, g, "alpha_expansion", expanding=True)
             moves = Expansions(g, self.labels)
-            moves.run(100, self._after(0.6))
+            moves.run(100, self.after(0.6))
             self._offer(moves.labels)
 
     def by_messages(self) -> None:
         with contextlib.suppress(TooLargeError):
             dual = make_dual(self.packed, self.evidence)
-            small = dual.work < 1e6 * self._left() and self._tables_are_affordable()
-            dual.ascend(10**6, 1e-5, deadline=self._after(0.4 if small else 0.85))
+            small = dual.work < 1e6 * self.left() and self._tables_are_affordable()
+            dual.ascend(10**6, 1e-5, deadline=self.after(0.4 if small else 0.85))
             self.bound = dual.bound
             self._offer(dual.labels)
 
     def by_restarts(self, random: Any) -> None:
         """In each round one thread anneals afresh, while another polishes and fuses what the last round found."""
-        if self._left() <= self.packed.factor_count / _FACTORS_PER_SECOND:
+        if self.left() <= self.packed.factor_count / _FACTORS_PER_SECOND:
             return
         try:
             sites = SiteSearch(self.packed, self.evidence)
@@ -94,8 +91,8 @@ class _Search:
         sites.descend(labels, deadline=self.end)
         self._offer(labels)
         regions = Regions(self.packed, self.evidence) if self._tables_are_affordable() else None
-        fresh, seconds = self.labels, min(self._left() / _ROUNDS, _LONGEST_ROUND)
-        while self._left():
+        fresh, seconds = self.labels, min(self.left() / _ROUNDS, _LONGEST_ROUND)
+        while self.left():
             stop, (ours, theirs) = min(clock() + seconds, self.end), spawn(random, 2)
             tasks = [partial(self._anneal, sites, stop, ours)]
             tasks += [partial(self._polish, regions, fresh, stop + seconds, theirs)] if regions else []

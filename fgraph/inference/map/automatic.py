@@ -8,22 +8,22 @@ from ...core.evidence import Evidence
 from ...core.packing import Packed
 from ...core.results import Assignment
 from ...errors import ModelError, OptionError, TooLargeError
-from ...kernels.memory import read_memory_limit
-from ...kernels.timing import clock
+from ...runtime.jobs import run_on
+from ...runtime.memory import read_memory_limit
+from ...runtime.options import check_time_limit
+from ...runtime.timing import clock
 from ..exact.assignment import exact_map
-from ..exact.planning import MAX_WORK, PlanOptions
+from ..exact.planning import PlanOptions
 from ..exact.propagation import OutOfTime
 from ..exact.recording import traced_junction_tree
-from ..jobs import run_on
 from ..observing import observe
-from ..options import check_time_limit
+from ..timed import TimedSearch
 from .anytime import search_until
 from .cuts import graph_cut
 from .pairwise import is_pairwise
 
 _FEW_VARIABLES = 20  # with no more than this, a junction tree is quick whatever the graph
-# Cautious rates, used only to choose what to try. The clock decides when to stop.
-_MULTIPLICATIONS_PER_SECOND, _FACTORS_PER_SECOND = 8e8, 5e4
+_FACTORS_PER_SECOND = 5e4  # a cautious rate for planning
 
 
 def most_probable(
@@ -61,8 +61,7 @@ def most_probable(
     if time_limit is None:
         return _junction_tree_or_cut(packed, observed, options)
     if _table_entries(packed) < max(100 * _FACTORS_PER_SECOND * time_limit, 10**6):
-        work = min(0.5 * _MULTIPLICATIONS_PER_SECOND * time_limit + 1e6, options.get("max_work", MAX_WORK))
-        limits: PlanOptions = {**options, "max_work": work, "deadline": began + 0.5 * time_limit + 0.05}
+        limits = TimedSearch(packed, observed, began + time_limit).exact_options(options, 0.5)
         with contextlib.suppress(TooLargeError, OutOfTime), run_on(None):  # it goes by this process's clock
             return exact_map(packed, observed, "junction tree", **limits)
     return search_until(packed, observed, began + time_limit, seed)

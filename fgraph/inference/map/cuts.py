@@ -9,11 +9,11 @@ from ...core.evidence import Evidence
 from ...core.packing import Packed
 from ...core.results import Assignment
 from ...errors import ModelError
-from ...kernels.arrays import Flags, Offsets
-from ...kernels.pairwise import ROUNDING, Pairwise, two_states
+from ...runtime.arrays import Flags, Offsets
 from ..observing import observe
 from .flow import MinimumCut
 from .pairwise import ANY_MODEL, energy_of, factor_of, read_pairwise, refusal
+from .pairwise_kernels import ROUNDING, Pairwise, two_states
 from .starting import largest_finite, no_possible_state
 
 _NEGLIGIBLE = 1e-9  # what a cut that is called exact may lose on an edge

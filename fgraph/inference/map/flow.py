@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from ...kernels.arrays import Flags, Floats, Ints, Offsets
-from ...kernels.maxflow import PAUSED, SOURCE, Network, lay_lattice, plant, search, set_both_ways
-from ...kernels.moves import set_arcs, set_terminals
-from ...kernels.pairwise import Pairwise
-from ...kernels.threads import parallel_map
+from ...runtime.arrays import Flags, Floats, Ints, Offsets
+from ...runtime.threads import parallel_map
+from .maxflow import PAUSED, SOURCE, FlowNetwork, lay_lattice, plant, search, set_both_ways
+from .move_kernels import set_arcs, set_terminals
 from .pairwise import linked
+from .pairwise_kernels import Pairwise
 
 _PART = 10_000  # with fewer nodes than this, a part is not worth a thread
 _TURN = 5_000_000  # steps between returns to Python, where Ctrl-C is noticed
@@ -35,7 +35,7 @@ class MinimumCut:
             g = linked(g)
             layout = g.head, g.start, g.arcs
         trees: list[Any] = [np.empty(nodes, kind) for kind in 2 * [np.uint8] + 6 * [np.uint32]]
-        self.net = Network(lattice, *layout, capacity, np.empty(nodes), *trees)
+        self.net = FlowNetwork(lattice, *layout, capacity, np.empty(nodes), *trees)
         self._more_excess = np.empty(nodes)
         self._stages = [count for count in _PARTS if _splits_well(g.head, nodes, count)] + [1]
 

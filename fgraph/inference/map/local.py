@@ -9,13 +9,13 @@ from ...core.evidence import Evidence
 from ...core.packing import Packed
 from ...core.results import Assignment
 from ...errors import OptionError
-from ...kernels.arrays import Floats, Ints, spans, starts
-from ...kernels.gibbs import gibbs_sweeps
-from ...kernels.timing import clock
-from ..approximate.sites import make_sites, sweep_work
+from ...runtime.arrays import Floats, Ints, spans, starts
+from ...runtime.options import check_counts, generator
+from ...runtime.progress import Progress
+from ...runtime.timing import clock
 from ..observing import observe
-from ..options import check_counts, generator
-from ..progress import Progress
+from ..sampling.site_kernels import gibbs_sweeps
+from ..sampling.sites import make_sites, sweep_work
 from .starting import energy_function, largest_finite, local_answer, penalty, starting_labels
 
 _STAGES = 50  # the temperature falls in at most this many steps

@@ -11,14 +11,14 @@ import numpy as np
 
 from ...core.results import Assignment
 from ...errors import ConvergenceWarning
-from ...kernels.arrays import Ints, starts
-from ...kernels.lanes import LANES
-from ...kernels.schedules import decimate
-from ..approximate.loopy import choose_stages, pass_messages, starting_messages
-from ..approximate.network import empty_rows
-from ..approximate.passing import Passing, scheduler_for
-from ..approximate.sites import best_states
+from ...runtime.arrays import Ints, starts
+from ...runtime.lanes import LANES
 from ..observing import observe
+from ..propagation.loopy import choose_stages, pass_messages, starting_messages
+from ..propagation.network import empty_rows
+from ..propagation.passing import Passing, scheduler_for
+from ..propagation.schedules import decimate
+from ..sampling.sites import best_states
 
 _TIE = 1e-6
 

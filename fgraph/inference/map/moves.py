@@ -10,15 +10,15 @@ import numpy as np
 
 from ...core.packing import Packed
 from ...core.results import Assignment
-from ...kernels.arrays import Floats, Offsets, spans
-from ...kernels.moves import energy_change, restrict, unfit_labels
-from ...kernels.pairwise import ROUNDING, Pairwise
-from ...kernels.timing import clock
+from ...runtime.arrays import Floats, Offsets, spans
+from ...runtime.options import check_counts
+from ...runtime.progress import Progress
+from ...runtime.timing import clock
 from ..observing import observe
-from ..options import check_counts
-from ..progress import Progress
 from .flow import NO_SHIFTS, MinimumCut
+from .move_kernels import energy_change, restrict, unfit_labels
 from .pairwise import ANY_MODEL, UNLISTED, edge_table, energy_of, factor_of, linked, read_pairwise, refusal
+from .pairwise_kernels import ROUNDING, Pairwise
 from .starting import local_answer, penalty, starting_labels
 
 _FLOW_MEMORY = 2**29  # the most bytes to spend on remembering flows

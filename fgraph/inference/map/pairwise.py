@@ -11,8 +11,8 @@ from ...core.potentials import Block
 from ...core.smoothness import Smoothness
 from ...core.text import listing
 from ...errors import ModelError, TooLargeError
-from ...kernels.arrays import Floats, Ints, Offsets, starts
-from ...kernels.pairwise import Pairwise, list_arcs, total_energy
+from ...runtime.arrays import Floats, Ints, Offsets, starts
+from .pairwise_kernels import Pairwise, list_arcs, total_energy
 from .starting import unary_terms
 
 ANY_MODEL = "trws or most_probable, which take any model"

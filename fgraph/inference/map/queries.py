@@ -13,7 +13,8 @@ from ...core.factor import Factor
 from ...core.results import Assignment
 from ...core.variables import Name
 from ...errors import OptionError
-from ...kernels.arrays import Ints
+from ...runtime.arrays import Ints
+from ...runtime.options import check_counts
 from ..exact.assignment import scored
 from ..exact.marginals import asked_for
 from ..exact.planning import Goal, PlanOptions, make_plan
@@ -21,7 +22,6 @@ from ..exact.problem import simplify
 from ..exact.propagation import Propagation
 from ..exact.slices import best_of_slices, fold_slices
 from ..observing import observe
-from ..options import check_counts
 
 Ranked = list[tuple[float, Ints]]  # log weights, with the state indices that have them
 

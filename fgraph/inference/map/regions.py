@@ -7,14 +7,14 @@ import numpy as np
 from ...core.evidence import Evidence
 from ...core.packing import Packed, log_terms
 from ...core.variables import Variables
-from ...kernels.arrays import Flags, Ints, spans
-from ...kernels.growing import spread
-from ...kernels.timing import clock
+from ...runtime.arrays import Flags, Ints, spans
+from ...runtime.timing import clock
 from ...structure.ordering import find_order
-from ..approximate.sites import best_states
 from ..exact.planning import Goal, Plan
 from ..exact.problem import NONE, Problem, select_factors, simplify
 from ..exact.slices import best_of_slices
+from ..sampling.sites import best_states
+from .region_kernels import spread
 from .starting import as_energies, factors_around, penalty
 
 

@@ -11,13 +11,12 @@ from ...core.evidence import Evidence
 from ...core.packing import Packed
 from ...core.results import Assignment
 from ...errors import OptionError
-from ...kernels.arrays import Floats, Ints, starts
-from ...kernels.timing import clock
-from ...kernels.trws import sweep_edges, sweep_factors
+from ...runtime.arrays import Floats, Ints, starts
+from ...runtime.options import check_iteration_options
+from ...runtime.progress import Progress
+from ...runtime.timing import clock
 from ..exact.problem import select_factors, table_sizes, with_hidden
 from ..observing import observe
-from ..options import check_iteration_options
-from ..progress import Progress
 from .pairwise import energy_of, is_pairwise, linked, read_pairwise
 from .starting import (
     as_energies,
@@ -29,6 +28,7 @@ from .starting import (
     starting_labels,
     unary_terms,
 )
+from .trws_kernels import sweep_edges, sweep_factors
 
 _TURN = 2**24  # steps between returns to Python, where Ctrl-C is noticed
 _PATIENCE = 10

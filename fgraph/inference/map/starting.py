@@ -11,12 +11,12 @@ from ...core.evidence import Evidence, read_assignment
 from ...core.packing import Packed
 from ...core.potentials import Block, log
 from ...core.results import Assignment
+from ...core.tables import Tables
 from ...errors import ConvergenceWarning, OptionError
-from ...kernels.arrays import Floats, Ints, spans, transpose
-from ...kernels.tables import Tables
-from ..approximate.rules import unary_logs
-from ..approximate.sites import best_states
+from ...runtime.arrays import Floats, Ints, spans, transpose
 from ..exact.problem import table_sizes
+from ..propagation.rules import unary_logs
+from ..sampling.sites import best_states
 
 
 def unary_terms(packed: Packed, evidence: Evidence) -> tuple[Floats, float]:

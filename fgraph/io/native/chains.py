@@ -4,19 +4,19 @@ from typing import Any
 
 import numpy as np
 
+from ...core.sequences import read_names
 from ...core.text import label
 from ...errors import FormatError, ModelError
+from ...inference.chains.crf_weights import CRFWeights, SparseLayer
+from ...inference.chains.tokens import LARGEST_VALUE
 from ...models.chains.crf import ChainCRF
 from ...models.chains.emissions import CategoricalEmission, OwnEmission, PoissonEmission
-from ...models.chains.features import LARGEST_VALUE
 from ...models.chains.gaussian import GaussianEmission
 from ...models.chains.hmm import HMM
 from ...models.chains.linear import LinearChain
 from ...models.chains.markov import MarkovChain
-from ...models.chains.names import read_names
 from ...models.chains.tagger import Tagger
 from ...models.chains.template import Template
-from ...models.chains.weights import Layer, Weights
 from .parts import (
     Fields,
     Kind,
@@ -125,7 +125,7 @@ def linear_from(fields: Fields) -> LinearChain:
 
 
 def crf_fields(crf: ChainCRF) -> Fields:
-    def entries(layer: Layer, weights: Any) -> Fields:
+    def entries(layer: SparseLayer, weights: Any) -> Fields:
         return {"features": layer.features(), "slots": layer.slots, "weights": weights}
 
     model = crf._fitted()
@@ -153,7 +153,7 @@ def crf_from(fields: Fields) -> ChainCRF:
         raise ModelError("a transition's weight is NaN or too large")
     layers = [_entries(fields[key], len(names), slots) for key, slots in (("state", k), ("edge", k * k))]
     crf = ChainCRF(**{name: fields["options"][name] for name in _CRF_OPTIONS})
-    crf._weights = Weights.from_entries(labels, names, width, transitions, *layers)
+    crf._weights = CRFWeights.from_entries(labels, names, width, transitions, *layers)
     crf._weights.columns = _columns_from(fields, width)
     crf.training = training_from(fields)
     return crf

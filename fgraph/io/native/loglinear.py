@@ -8,12 +8,12 @@ import numpy as np
 
 from ...core.variables import Name
 from ...errors import FormatError
-from ...kernels.arrays import Floats
+from ...learning.features import Features, finite, plain_weight
 from ...models.images.sites import Sites
 from ...models.loglinear.crf import LogLinearCRF
-from ...models.loglinear.features import Features, finite, plain_weight
 from ...models.loglinear.grids import DiscriminativeRandomField, GridCRF
 from ...models.loglinear.model import LogLinear
+from ...runtime.arrays import Floats
 from .networks import graph_fields, graph_from, states_field
 from .parts import (
     Fields,

@@ -16,9 +16,9 @@ from ...core.model import Model
 from ...core.potentials import Block, Shape
 from ...core.variables import Variables, as_states
 from ...errors import FormatError, ModelError
-from ...kernels.arrays import Ints
 from ...models.bayesian import BayesianNetwork
 from ...models.markov import MarkovNetwork
+from ...runtime.arrays import Ints
 from ..cpds import a_cycle
 from .parts import (
     Fields,

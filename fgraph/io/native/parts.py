@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...errors import FormatError
-from ...kernels.arrays import starts
 from ...learning.training import Training
+from ...runtime.arrays import starts
 
 Fields = dict[str, Any]
 

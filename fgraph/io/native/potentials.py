@@ -12,7 +12,7 @@ from ...core.potentials import Block, Potential, Shape, Table
 from ...core.smoothness import Potts, TruncatedLinear, TruncatedQuadratic
 from ...core.trellis import Trellis
 from ...errors import FormatError
-from ...kernels.arrays import Floats
+from ...runtime.arrays import Floats
 from .parts import Fields, array, cut, indices, integers, joined, require, value
 
 MOST_TABULATED = 2**20  # entries, for a potential of the user's own class

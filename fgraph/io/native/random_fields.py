@@ -7,10 +7,10 @@ import numpy as np
 
 from ...core.inputs import finite
 from ...errors import FormatError
+from ...inference.gaussian.precision import Precision, read_precision
 from ...models.fields.dense import DenseCRF
 from ...models.fields.factors import Residuals
 from ...models.fields.gaussian import GaussianMRF, _Canonical, _Centred
-from ...models.fields.precision import Precision, read_precision
 from .parts import Fields, Kind, array, cut, listed, read_shape, require, sparse_fields, sparse_from, value
 
 MOST_PAIRS = 2**30  # of points, over all exact kernels: each keeps a matrix far larger than its features

@@ -8,20 +8,20 @@ import numpy as np
 
 from ...core.factor_graph import FactorGraph
 from ...core.locking import locked
+from ...core.sequences import Numbering, check_same_items, check_same_lengths, many_sequences, read_names
 from ...core.text import listing
 from ...core.variables import State
 from ...errors import EvidenceError, ModelError, OptionError
 from ...inference.chains.batch import piece_size, split
-from ...inference.options import check_amounts, check_counts, check_iteration_options
-from ...kernels.arrays import Floats, starts
-from ...kernels.threads import parallel_map
+from ...inference.chains.crf_weights import CRFWeights, FeatureWeight
+from ...inference.chains.tokens import in_groups, read_tokens
+from ...learning.chain_likelihood import ChainLikelihood
 from ...learning.lbfgs import lbfgs
 from ...learning.training import Training, warn_if_unsettled
-from .crf_training import ChainLikelihood
-from .features import in_groups, read_tokens
+from ...runtime.arrays import Floats, starts
+from ...runtime.options import check_amounts, check_counts, check_iteration_options
+from ...runtime.threads import parallel_map
 from .linear import LinearChain
-from .names import Numbering, check_same_items, check_same_lengths, many_sequences, read_names
-from .weights import FeatureWeight, Weights
 
 _TRANSITIONS = ("all", "seen", "none")
 
@@ -47,7 +47,7 @@ class ChainCRF:
     """
 
     training: Training | None = None  # how `fit` went
-    _weights: Weights
+    _weights: CRFWeights
 
     def __init__(
         self,
@@ -83,7 +83,7 @@ class ChainCRF:
         StatePath(['X', 'Y'], log_weight=3)
         """
         crf, names = cls(), tuple(read_names("labels", labels))
-        crf._weights = Weights.from_mappings(names, state or {}, transition or {}, edge or {})
+        crf._weights = CRFWeights.from_mappings(names, state or {}, transition or {}, edge or {})
         return crf
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -131,7 +131,7 @@ class ChainCRF:
         >>> fg.ChainCRF.from_weights("XY", {("b", "Y"): 1}).predict([[["b"], ["b"]], []])
         [['Y', 'Y'], []]
         """
-        return self._each(X, Weights.best_labels)
+        return self._each(X, CRFWeights.best_labels)
 
     def tag(self, x: Any) -> list[State]:
         """Return the most probable labels of one sequence.
@@ -259,12 +259,12 @@ class ChainCRF:
     def __sklearn_is_fitted__(self) -> bool:
         return "_weights" in vars(self)
 
-    def _fitted(self) -> Weights:
+    def _fitted(self) -> CRFWeights:
         if "_weights" not in vars(self):
             raise NotFittedError("this CRF has no weights yet; call fit, or use ChainCRF.from_weights")
         return self._weights
 
-    def _each(self, X: Any, answer: Callable[[Weights, list[Any], int], Any]) -> list[Any]:
+    def _each(self, X: Any, answer: Callable[[CRFWeights, list[Any], int], Any]) -> list[Any]:
         """Get an answer for each token, a group of sequences at a time, and cut those into sequences."""
 
         def for_group(numbered: tuple[int, list[Any]]) -> list[Any]:

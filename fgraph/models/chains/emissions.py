@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -10,25 +10,18 @@ from ...core.inputs import as_floats, is_missing, numbers
 from ...core.labels import Axis
 from ...core.locking import Fixed, locked
 from ...core.potentials import log
+from ...core.probabilities import read_table, unit_rows
 from ...core.results import state_array
+from ...core.sequences import ONE_OR_MANY, Numbering, Sequences, axis_names, names_axis
 from ...core.variables import States
 from ...errors import EvidenceError, ModelError
-from ...kernels.arrays import Flags, Floats, Ints, Offsets
-from ...kernels.emissions import add_moments, add_rows
 from ...learning.em import twins
+from ...learning.rows import Prior, estimate_rows, log_prior, random_rows
+from ...runtime.arrays import Flags, Floats, Ints, Offsets
+from .emission_kernels import add_moments, add_rows
 from .linear import LARGEST_LOG
-from .names import ONE_OR_MANY, Numbering, Sequences, axis_names, names_axis
-from .tables import estimate_rows, log_prior, random_rows, read_table, unit_rows
 
 LARGEST_READING = 1e100
-
-
-class Prior(NamedTuple):
-    """What the M step knows besides the statistics."""
-
-    pseudo_count: float
-    frozen: Collection[str]
-    resolution: Any  # how finely the readings were measured
 
 
 class Emission(Fixed, ABC):

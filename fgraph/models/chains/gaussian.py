@@ -6,21 +6,21 @@ from typing import Any, Self
 import numpy as np
 
 from ...core.labels import Axis
+from ...core.sequences import Sequences
 from ...errors import ModelError
-from ...kernels.arrays import Flags, Floats, Ints, Offsets
-from ...kernels.emissions import normal_logs
 from ...learning.em import twins
+from ...learning.rows import Prior
+from ...runtime.arrays import Flags, Floats, Ints, Offsets
+from .emission_kernels import normal_logs
 from .emissions import (
     LARGEST_READING,
     NumericEmission,
-    Prior,
     check_readings,
     random_readings,
     read_numbers,
     read_parameters,
     weighted_moments,
 )
-from .names import Sequences
 
 # A state that settles on one value would get variance 0 and infinite likelihood. So in learning, its standard
 # deviation stays above this share of the smallest step between two readings. Real spread is always wider than that.

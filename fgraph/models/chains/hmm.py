@@ -10,24 +10,9 @@ from ...core.factor_graph import FactorGraph
 from ...core.labels import Axis
 from ...core.locking import Fixed
 from ...core.potentials import log
+from ...core.probabilities import read_table, unit_rows
 from ...core.results import state_array
-from ...core.text import listing
-from ...core.variables import States
-from ...errors import ModelError, OptionError
-from ...inference.chains.batch import Batch, piece_size, pieces, split
-from ...inference.chains.links import Links
-from ...inference.chains.results import ChainMarginals, StatePath, checked_table
-from ...inference.options import check_counts, generator, spawn
-from ...kernels.arrays import Floats, Offsets
-from ...kernels.memory import check_memory
-from ...kernels.threads import parallel_map
-from ...learning.em import expectation_maximization
-from ...learning.training import Training, warn_if_unsettled
-from ..bayesian import BayesianNetwork
-from .baum_welch import BaumWelch, flat_start
-from .emissions import CategoricalEmission, Emission, NumericEmission, OwnEmission
-from .linear import LinearChain
-from .names import (
+from ...core.sequences import (
     Sequences,
     axis_names,
     check_same_items,
@@ -38,7 +23,24 @@ from .names import (
     one_sequence,
     read_names,
 )
-from .tables import random_rows, random_walk, read_table, unit_rows
+from ...core.text import listing
+from ...core.variables import States
+from ...errors import ModelError, OptionError
+from ...inference.chains.batch import Batch, piece_size, pieces, split
+from ...inference.chains.links import Links
+from ...inference.chains.results import ChainMarginals, StatePath, checked_table
+from ...inference.sampling.walks import random_walk
+from ...learning.baum_welch import BaumWelch
+from ...learning.em import expectation_maximization
+from ...learning.rows import random_rows
+from ...learning.training import Training, warn_if_unsettled
+from ...runtime.arrays import Floats, Offsets
+from ...runtime.memory import check_memory
+from ...runtime.options import check_counts, generator, spawn
+from ...runtime.threads import parallel_map
+from ..bayesian import BayesianNetwork
+from .emissions import CategoricalEmission, Emission, NumericEmission, OwnEmission
+from .linear import LinearChain
 
 R = TypeVar("R")
 
@@ -420,3 +422,16 @@ def _read_emission(emission: Any, symbols: Any, states: Axis, k: int) -> Emissio
     if (np.arange(k)[order] != np.arange(k)).any():
         emission = emission._with(*(table[order] for table in emission._tables()))
     return emission._changed(_state_names=None) if emission._state_names else emission
+
+
+def flat_start(states: States, symbols: States, stop: bool) -> dict[str, Any]:
+    """Return the arguments of an HMM with uniform tables."""
+    k, m, ways = len(states), len(symbols), len(states) + bool(stop)
+    return {
+        "start": np.full(k, 1 / k),
+        "transition": np.full((k, k), 1 / ways),
+        "emission": np.full((k, m), 1 / m),
+        "stop": np.full(k, 1 / ways) if stop else None,
+        "states": states,
+        "symbols": symbols,
+    }

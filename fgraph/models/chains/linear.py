@@ -11,15 +11,15 @@ from ...core.factor_graph import FactorGraph
 from ...core.labels import Axis, in_order
 from ...core.locking import Fixed, locked
 from ...core.potentials import log, read_values
+from ...core.probabilities import read_table
+from ...core.sequences import as_sequence, axis_names, names_axis, one_sequence, read_names
 from ...errors import EvidenceError, ModelError
 from ...inference.chains.batch import Batch, normalized_logs
 from ...inference.chains.k_best import k_best_paths
 from ...inference.chains.links import Links
 from ...inference.chains.results import ChainMarginals, StatePath, TrellisTrace
-from ...inference.options import check_counts
-from ...kernels.arrays import Floats, Ints
-from .names import as_sequence, axis_names, names_axis, one_sequence, read_names
-from .tables import read_table
+from ...runtime.arrays import Floats, Ints
+from ...runtime.options import check_counts
 
 LARGEST_LOG = 1e250  # so that no sum along a path can overflow
 Weighted = Iterable[tuple[float, Callable[..., float]]]

@@ -8,18 +8,27 @@ import numpy as np
 from ...core.factor_graph import FactorGraph
 from ...core.locking import Fixed
 from ...core.potentials import log
+from ...core.probabilities import check_row_sums, read_table, rescaled_rows, unit_rows
 from ...core.results import state_array
+from ...core.sequences import (
+    axis_names,
+    check_has_steps,
+    distinct,
+    many_sequences,
+    names_axis,
+    one_sequence,
+    read_names,
+)
 from ...core.text import listing
 from ...core.variables import State
 from ...errors import EvidenceError, ModelError
-from ...inference.options import check_amounts, check_counts, generator
-from ...kernels.arrays import Floats, Ints
-from ...kernels.memory import check_memory
-from ..bayesian import rescaled_rows
-from . import stationary
+from ...inference.chains import stationary
+from ...inference.sampling.walks import random_walk
+from ...learning.rows import estimate_rows
+from ...runtime.arrays import Floats, Ints
+from ...runtime.memory import check_memory
+from ...runtime.options import check_amounts, check_counts, generator
 from .linear import LinearChain
-from .names import axis_names, check_has_steps, distinct, many_sequences, names_axis, one_sequence, read_names
-from .tables import check_row_sums, estimate_rows, random_walk, read_table, unit_rows
 
 
 class MarkovChain(Fixed):

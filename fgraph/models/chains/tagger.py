@@ -5,9 +5,9 @@ from typing import Any, Self
 
 from ...core.variables import State
 from ...errors import EvidenceError, ModelError
-from ...kernels.arrays import Floats
+from ...runtime.arrays import Floats
 from .crf import ChainCRF
-from .template import Rows, Template
+from .template import Sentence, Template
 
 
 class Tagger:
@@ -31,7 +31,9 @@ class Tagger:
         self.template, self.crf, self.columns, self.label_column = template, crf, columns, label_column
 
     @classmethod
-    def train(cls, sentences: Iterable[Rows], template: Template, *, label_column: int = -1, **options: Any) -> Self:
+    def train(
+        cls, sentences: Iterable[Sentence], template: Template, *, label_column: int = -1, **options: Any
+    ) -> Self:
         """Learn to fill in one column, by default the last. The options are those of `ChainCRF`.
 
         >>> sentences = [[("the", "DET"), ("fish", "NOUN")]]
@@ -49,7 +51,7 @@ class Tagger:
         crf.fit(map(template.features, sentences), tagger.labels(sentences))
         return tagger
 
-    def labels(self, sentences: Sequence[Rows]) -> list[list[str]]:
+    def labels(self, sentences: Sequence[Sentence]) -> list[list[str]]:
         """Return the labels that the sentences come with.
 
         >>> sentences = [[("the", "DET"), ("fish", "NOUN")]]
@@ -61,7 +63,7 @@ class Tagger:
             raise EvidenceError(f"there are no labels: the tokens have {found} columns, not {self.columns}")
         return [[row[self.label_column] for row in rows] for rows in sentences]
 
-    def predict(self, sentences: Sequence[Rows]) -> list[list[State]]:
+    def predict(self, sentences: Sequence[Sentence]) -> list[list[State]]:
         """Return the most probable labels. If the label column is the last, it may be left out.
 
         >>> sentences = [[("the", "DET"), ("fish", "NOUN")]]
@@ -71,7 +73,7 @@ class Tagger:
         """
         return self.crf.predict(self._features(sentences))
 
-    def predict_proba(self, sentences: Sequence[Rows]) -> list[Floats]:
+    def predict_proba(self, sentences: Sequence[Sentence]) -> list[Floats]:
         """Return each sentence's marginals, with a column for each of `crf.classes_`.
 
         >>> sentences = [[("the", "DET"), ("fish", "NOUN")]]
@@ -81,7 +83,7 @@ class Tagger:
         """
         return self.crf.predict_proba(self._features(sentences))
 
-    def _features(self, sentences: Sequence[Rows]) -> Iterable[Any]:
+    def _features(self, sentences: Sequence[Sentence]) -> Iterable[Any]:
         sentences, is_last = list(sentences), self.label_column == self.columns - 1
         if (found := _column_count(sentences)) not in (None, self.columns, self.columns - is_last):
             wanted = f"{self.columns}" + f", or {self.columns - 1} without the label" * is_last
@@ -92,7 +94,7 @@ class Tagger:
         return f"<Tagger: column {self.label_column} of {self.columns}, by {self.crf!r}>"
 
 
-def _column_count(sentences: Sequence[Rows]) -> int | None:
+def _column_count(sentences: Sequence[Sentence]) -> int | None:
     count = None
     for s, rows in enumerate(sentences):
         for t, row in enumerate(rows):

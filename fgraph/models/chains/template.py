@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from ...core.locking import Fixed
 from ...errors import EvidenceError, FormatError
 
-Rows = Sequence[Sequence[str]]
+Sentence = Sequence[Sequence[str]]
 _MACRO = re.compile(r"%x\[ *([-+]?\d{1,4}) *, *(\d{1,4}) *\]")
 
 
@@ -33,7 +33,7 @@ class Template(Fixed):
         self._columns = sorted({column for _, column in self._cells})
         self._has_edge_features = any(layout.startswith("B") for layout, _ in self._rules)
 
-    def features(self, rows: Rows) -> list[tuple[str, ...]]:
+    def features(self, rows: Sentence) -> list[tuple[str, ...]]:
         """Return the feature names of each token of a sentence. Beyond its ends are _B-1, _B+1 and so on.
 
         >>> fg.Template("U:%x[-1,0]").features([("the",), ("fish",)])

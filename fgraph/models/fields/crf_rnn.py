@@ -6,11 +6,11 @@ import numpy as np
 
 from ...core.inputs import positive
 from ...errors import ModelError
-from ...inference.options import check_counts
+from ...inference.dense.coordinates import colours, positions
+from ...inference.dense.filters import GaussianFilter, filter_class
+from ...inference.dense.unaries import read_unaries
+from ...runtime.options import check_counts
 from .dense import read_compatibility, read_weight
-from .features import colours, positions
-from .filters import GaussianFilter, filter_class
-from .unaries import read_unaries
 
 try:
     import torch  # type: ignore[import-not-found, unused-ignore]

@@ -2,50 +2,22 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ...core.inputs import numbers, positive
 from ...core.labels import Axis, check_same_index, index_of
-from ...core.potentials import log
 from ...errors import ModelError
-from ...inference.options import check_counts
-from ...inference.progress import Progress
-from ...kernels import filtering
-from ...kernels.label_rows import Table, for_rows
-from ...kernels.threads import parallel_map
-from .features import Feature, channels, colours, positions
-from .filters import GaussianFilter, bands, filter_class
-from .unaries import energy_of_labels, read_unaries
+from ...inference.dense.coordinates import Feature, channels, colours, positions
+from ...inference.dense.filters import filter_class
+from ...inference.dense.mean_field import DenseKernel, free_energy, mean_field_steps
+from ...inference.dense.unaries import energy_of_labels, read_unaries
+from ...runtime.lanes import Matrix
+from ...runtime.options import check_counts
+from ...runtime.progress import Progress
 
 _LARGEST_WEIGHT = 1e15  # sums of messages then stay well within float32
-
-
-class _Kernel(NamedTuple):
-    filter: GaussianFilter
-    weight: float
-    compatibility: Table | None  # None is Potts
-    features: list[Feature]  # what the filter was made from, which is what a file holds
-
-    def messages(self, tables: list[Table]) -> Table:
-        """Return the energy that each vertex hands to its points, given what the bands splatted.
-
-        The compatibility transform is linear, so it is done here: there are fewer vertices than points.
-        """
-        merged = self.filter.merge(tables)
-        tables.clear()
-        if self.compatibility is None:  # a cost for differing is, up to a constant, a reward for agreeing
-            return self.filter.blur(merged, -self.weight)
-        mixed = np.empty_like(merged)
-        for_rows(filtering.transform, 2 * merged.size, merged.shape[1])(merged, self.compatibility, mixed)
-        return self.filter.blur(mixed, self.weight)
-
-    def expected_energy(self, q: Table) -> float:
-        matrix = 1 - np.eye(q.shape[1]) if self.compatibility is None else self.compatibility
-        pairs = np.einsum("ia,ib->ab", q, self.filter.apply(q), dtype=float)
-        return self.weight / 2 * float((pairs * matrix).sum())
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +63,7 @@ class DenseCRF:
         self.shape, self._energy, self._offset = read_unaries(energy, probabilities, self._labels)
         self.states = self._energy.shape[1]
         self._spacing = positive(spacing, "spacing", len(self.shape))
-        self._kernels: list[_Kernel] = []
+        self._kernels: list[DenseKernel] = []
 
     @classmethod
     def from_labels(
@@ -160,7 +132,7 @@ class DenseCRF:
         """
         check_counts(0, iterations=iterations)
         with Progress("mean field", iterations + 1) as progress:
-            for q in self._mean_field(iterations):  # noqa: B007
+            for q in mean_field_steps(self._energy, tuple(self._kernels), iterations):  # noqa: B007
                 progress.advance(1)
         return q.reshape(*self.shape, -1)
 
@@ -175,45 +147,16 @@ class DenseCRF:
         """
         check_counts(0, iterations=iterations)
         before = None
-        for iteration, q in enumerate(self._mean_field(iterations)):
+        for iteration, q in enumerate(mean_field_steps(self._energy, tuple(self._kernels), iterations)):
             change, before = np.inf if before is None else np.abs(q - before).max(), q.copy()
-            yield DenseStep(iteration, q.reshape(*self.shape, -1).copy(), self._free_energy(q), float(change))
-
-    def _mean_field(self, iterations: int) -> Iterator[Table]:
-        """Yield Q at the start and after each update Q_i <- softmin(U_i + messages_i). One array is reused."""
-        q, kernels, pieces = np.empty_like(self._energy), tuple(self._kernels), bands(len(self._energy))
-        softmin = for_rows(filtering.softmin, 15 * len(q) * (iterations + 1), self.states)
-
-        def update(messages: list[Table], senders: tuple[_Kernel, ...], b: int) -> list[Table]:
-            """Slice, normalise and splat one band, while it is in the cache."""
-            energy, own = self._energy[pieces[b]], q[pieces[b]]
-            for kernel, table in zip(kernels, messages):
-                kernel.filter.bands[b].slice(table, energy, own)
-                energy = own
-            softmin(energy, own)
-            return [kernel.filter.bands[b].splat(own) for kernel in senders]
-
-        messages: list[Table] = []
-        for iteration in range(iterations + 1):
-            senders = kernels if iteration < iterations else ()
-            by_band = parallel_map(partial(update, messages, senders), range(len(pieces)))
-            splatted = [list(tables) for tables in zip(*by_band)]
-            del by_band  # each kernel frees its tables once it has merged them
-            messages.clear()
-            yield q
-            messages = parallel_map(lambda pair: pair[0].messages(pair[1]), [*zip(senders, splatted)])
-
-    def _free_energy(self, q: Table) -> float:
-        """Return the expected energy less the entropy. It is KL(Q || P) - log Z, which mean field lowers."""
-        possible = q > 0
-        unary = (q[possible] * (self._energy[possible] + log(q[possible]))).sum(dtype=float)
-        return self._offset + float(unary) + sum(kernel.expected_energy(q) for kernel in self._kernels)
+            objective = self._offset + free_energy(self._energy, self._kernels, q)
+            yield DenseStep(iteration, q.reshape(*self.shape, -1).copy(), objective, float(change))
 
     def _add(self, features: list[Feature], weight: Any, compatibility: Any) -> None:
         weight = read_weight(weight)
         matrix = None if compatibility is None else read_compatibility(compatibility, self.states, weight, self._labels)
         features = [Feature(values.copy(), sigma) for values, sigma in features]  # the image may change later
-        self._kernels.append(_Kernel(self._make_filter(features), weight, matrix, features))
+        self._kernels.append(DenseKernel(self._make_filter(features), weight, matrix, features))
 
     def __repr__(self) -> str:
         return f"<DenseCRF: shape {self.shape}, {self.states} labels, {len(self._kernels)} kernels>"
@@ -226,7 +169,7 @@ def read_weight(weight: Any) -> float:
     return float(size)
 
 
-def read_compatibility(compatibility: Any, states: int, weight: float = 1.0, labels: Axis | None = None) -> Table:
+def read_compatibility(compatibility: Any, states: int, weight: float = 1.0, labels: Axis | None = None) -> Matrix:
     labels = labels or Axis("the labels")
     matrix = numbers(compatibility, "compatibility", [labels, labels]).astype(float)
     if matrix.shape != (states, states):

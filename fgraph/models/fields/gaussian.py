@@ -12,12 +12,12 @@ from ...core.inputs import finite, numbers
 from ...core.labels import Axis, index_of
 from ...core.text import listing
 from ...errors import EvidenceError, ModelError, RangeError
-from ...inference.options import check_counts, generator
-from ...kernels.arrays import Floats, Ints
-from ...kernels.memory import check_memory
+from ...inference.gaussian.precision import Precision, read_precision
+from ...runtime.arrays import Floats, Ints
+from ...runtime.memory import check_memory
+from ...runtime.options import check_counts, generator
 from ..images.sites import Sites, as_sites, on_edges, on_sites
 from .factors import LinearGaussian, Residuals, stack
-from .precision import Precision, read_precision
 
 _MOST_CORRECTIONS = 4
 

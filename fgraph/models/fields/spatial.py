@@ -2,12 +2,7 @@
 
 from typing import Any
 
-import numpy as np
-
-from ...core.inputs import positive
 from ...errors import ModelError
-from ...kernels.arrays import Floats
-from ..images.restoration import read_pixels
 from ..images.sites import Sites, as_sites, on_edges, on_sites
 from .gaussian import GaussianMRF, adjacency
 
@@ -52,29 +47,3 @@ def _autoregression(sites: Any, beta: Any, variance: Any) -> tuple[Sites, Any, A
 
 def _centred(sites: Sites, precision: Any, mean: Any) -> GaussianMRF:
     return GaussianMRF(precision, mean=on_sites(sites, mean, "mean"), shape=sites.shape)._named(sites)
-
-
-def restore(image: Any, smoothness: float = 2.0, *, missing: Any = None, edge: float | None = None) -> Floats:
-    """Return the posterior mean of an image with continuous labels: noise is smoothed and gaps are filled.
-
-    It minimises sum_v (x_v - image_v)^2 + smoothness sum_uv (x_u - x_v)^2. The image is [rows, columns] or [rows,
-    columns, channels]. A pixel has no data term where it is NaN, or True in `missing`. With `edge`, a step much
-    larger than that costs little, and so stays sharp: the fit is then repeated, with weaker couplings across the
-    last fit's steps, which finds a local optimum under a Lorentzian prior.
-
-    >>> fg.restore([[0, np.nan, 8]], smoothness=1).round(6)
-    array([[2., 4., 6.]])
-    """
-    values, known = read_pixels(image, missing, gaps=True)
-    layers = list(zip(*(np.moveaxis(np.atleast_3d(array), 2, 0) for array in (known, values))))
-    sites, smoothness = Sites.grid(values.shape[:2]), positive(smoothness, "smoothness", 1)[0]
-
-    def fit(coupling: Any) -> Floats:
-        fields = (GaussianMRF.from_sites(sites, coupling, *layer) for layer in layers)
-        return np.stack([field.mean() for field in fields], axis=-1)
-
-    restored = fit(smoothness)
-    for _ in range(0 if edge is None else 5):
-        steps = sites.squared_steps(restored) / len(layers) / positive(edge, "edge", 1) ** 2
-        restored = fit(smoothness * np.maximum(1 / (1 + steps), 1e-5))  # no gap is ever cut off from all data
-    return restored.reshape(values.shape)

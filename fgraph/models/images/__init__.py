@@ -1,1 +1,1 @@
-"""Markov random fields for images: sites, priors, estimates, and ready-made calls."""
+"""Markov random fields for images: sites, and the classical priors on them."""

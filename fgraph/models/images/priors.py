@@ -11,7 +11,7 @@ from ...core.labels import Axis
 from ...core.smoothness import Potts
 from ...core.variables import as_states
 from ...errors import ModelError
-from ...kernels.arrays import Floats
+from ...runtime.arrays import Floats
 from ..markov import MarkovNetwork
 from .sites import as_sites, edge_values, on_sites
 

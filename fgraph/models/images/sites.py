@@ -11,14 +11,14 @@ import numpy as np
 
 from ...core.inputs import as_floats, as_states_array, finite, numbers
 from ...core.labels import Axes, Axis, index_of, is_plain
+from ...core.pixels import check_channels, read_image
 from ...core.potentials import Potential
 from ...core.text import listing
 from ...core.variables import as_states
 from ...errors import ModelError
-from ...kernels.arrays import Floats, Ints
-from ...kernels.memory import check_memory
+from ...runtime.arrays import Floats, Ints
+from ...runtime.memory import check_memory
 from ..markov import MarkovNetwork
-from .pixels import check_channels, read_image
 
 # The squared radius that takes in so many neighbours, in each number of dimensions.
 _SQUARED_RADII = {1: {2: 1}, 2: {4: 1, 8: 2}, 3: {6: 1, 18: 2, 26: 3}}

@@ -7,21 +7,21 @@ from typing import Any, Self
 
 import numpy as np
 
+from ...core.data import Data, read_case, read_weights
 from ...core.inputs import as_states_array
 from ...core.labels import Axis, check_same_index, index_of
 from ...core.variables import Name, States
 from ...errors import EvidenceError, ModelError, TooLargeError
-from ...inference.approximate.loopy import loopy_bp
-from ...inference.approximate.reweighted import trw_bp
 from ...inference.automatic import infer
+from ...inference.bounds.reweighted import trw_bp
 from ...inference.map.automatic import most_probable
 from ...inference.map.loopy import loopy_max_product
-from ...learning.data import Data, read_data, read_weights
+from ...inference.propagation.loopy import loopy_bp
+from ...learning.features import check_same_inputs
+from ...learning.log_linear import TrainingProblem
+from ...learning.options import TrainingOptions
 from ...learning.training import Training, warn_if_unsettled
-from .features import check_same_inputs
 from .model import LogLinear
-from .options import TrainingOptions
-from .problem import Problem
 
 _QUICK = 1e9  # multiplications
 
@@ -85,7 +85,7 @@ class LogLinearCRF:
         warn_if_unsettled(self.training, problem.options.tolerance)
         return self
 
-    def _train(self, problem: Problem) -> tuple[dict[Name, Any], Training]:
+    def _train(self, problem: TrainingProblem) -> tuple[dict[Name, Any], Training]:
         return problem.train()
 
     def objective(self, X: Any, y: Any, *, weights: Any = None) -> Callable[[Any], tuple[float, Any]]:
@@ -102,7 +102,7 @@ class LogLinearCRF:
         """
         return self._problem(X, y, weights).checked_loss
 
-    def _problem(self, X: Any, y: Any, weights: Any) -> Problem:
+    def _problem(self, X: Any, y: Any, weights: Any) -> TrainingProblem:
         examples, pairs = _paired(X, y), []
         rows = range(len(examples)) if index_of(X) is None else X.index
         for i, ((x, labels), weight) in enumerate(zip(examples, read_weights(weights, rows))):
@@ -112,7 +112,7 @@ class LogLinearCRF:
             pairs += [(graph, data)] if weight else []
         if all(data.hidden.all() for _, data in pairs):
             raise EvidenceError("there is nothing to learn from: no example has both a label and a weight above 0")
-        return Problem(pairs, TrainingOptions(**self.options))
+        return TrainingProblem(pairs, TrainingOptions(**self.options))
 
     def _build(self, x: Any) -> LogLinear:
         if self.build is None:
@@ -226,10 +226,10 @@ def _read_labels(graph: LogLinear, labels: Any) -> Data:
     if hasattr(labels, "iloc") and labels.ndim == 1 and all(name in graph._variables for name in labels.index):
         labels = dict(labels.items())
     if isinstance(labels, Mapping):
-        return read_data(graph._variables, [labels])
+        return read_case(graph._variables, [labels])
     axes = [Axis("the variables", graph._variables, strict=False)] if getattr(labels, "ndim", 0) == 1 else []
     states = as_states_array(labels, axes)
-    return read_data(graph._variables, np.atleast_1d(states)[None])
+    return read_case(graph._variables, np.atleast_1d(states)[None])
 
 
 @contextmanager
@@ -238,4 +238,4 @@ def naming_example(example: int) -> Iterator[None]:
     try:
         yield
     except (EvidenceError, ModelError) as error:
-        raise type(error)(f"example {example}: {str(error).removeprefix('row 0, ')}") from None
+        raise type(error)(f"example {example}: {error}") from None

@@ -6,17 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from ...core.data import Data
 from ...core.inputs import finite
 from ...core.variables import Name
 from ...errors import ModelError
-from ...kernels.arrays import Floats
-from ...learning.data import Data
-from ...learning.likelihood import Moments
+from ...learning.features import LARGEST_VALUE
+from ...learning.log_linear import EntropyDual, TrainingProblem
+from ...learning.options import TrainingOptions
 from ...learning.training import warn_if_unsettled
-from .features import LARGEST_VALUE
 from .model import LogLinear
-from .options import TrainingOptions
-from .problem import Problem
 
 _MATCHED = 1e-4
 
@@ -40,10 +38,10 @@ def maximum_entropy(model: LogLinear, moments: Mapping[Name, Any], **options: An
         raise ModelError(f"no moment is given for {lacking[0]!r}")
     if checked.objective != "exact":
         raise ModelError("maximum_entropy needs exact inference, to tell whether the moments can be met")
-    problem = Problem([(model, Data.one_empty_row(len(model._variables)))], checked)
+    problem = TrainingProblem([(model, Data.one_empty_row(len(model._variables)))], checked)
     problem.hidden, soft = False, bool(checked.l1 or checked.l2)
     wanted = finite(problem.vector(targets), "list of moments", largest=LARGEST_VALUE) - problem.cases[0].constants
-    problem.loss = dual = _Dual(problem, wanted, soft)
+    problem.loss = dual = EntropyDual(problem, wanted, soft)
     weights, training = problem.train()
     gaps = abs(dual(problem.vector(weights))[1]) / np.maximum(abs(wanted), problem.feature_units())
     if training.converged and not soft and gaps.max() > max(_MATCHED, checked.tolerance):
@@ -52,27 +50,3 @@ def maximum_entropy(model: LogLinear, moments: Mapping[Name, Any], **options: An
     fitted = model.with_weights(weights)
     fitted.training = training
     return fitted
-
-
-class _Dual:
-    """log Z(w) - w . moments, which is the likelihood's loss for any data that have those moments."""
-
-    def __init__(self, problem: Problem, targets: Floats, soft: bool) -> None:
-        self.targets, self.likelihood = targets, problem.loss
-        self.tilted, self.most_active = self.likelihood.tilted, self.likelihood.most_active
-        # If some q has the moments, the loss is at least H(q) + E_q[log of the ordinary factors].
-        base, first = problem.cases[0].base, problem.cases[0].packed.tables.first
-        least = np.minimum.reduceat(np.where(base > -np.inf, base, np.inf), first)
-        self.floor = -np.inf if soft else least.sum()
-
-    def moments(self, weights: Floats) -> Moments:
-        (part,) = self.likelihood.parts
-        (log_z,), beliefs = part.free(part.case.log_weights(weights))
-        loss = log_z - (self.targets * np.where(self.targets != 0, weights, 0.0)).sum()
-        if loss < self.floor - 1e-6 * (1 + abs(self.floor)) or log_z == -np.inf:
-            raise ModelError("no distribution has these moments")
-        return Moments(loss, self.targets, part.case.features.T @ beliefs)
-
-    def __call__(self, weights: Floats) -> tuple[float, Floats]:
-        loss, observed, expected, _ = self.moments(weights)
-        return float(loss), expected - observed

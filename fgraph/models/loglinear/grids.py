@@ -4,17 +4,17 @@ from typing import Any, Self
 
 import numpy as np
 
+from ...core.data import Data, array_codes
+from ...core.pixels import read_image
 from ...core.variables import Name, VariableArray, as_states
 from ...errors import ModelError
-from ...kernels.arrays import Floats
-from ...learning.data import Data, array_codes
+from ...inference.estimates import solve
+from ...learning.log_linear import TrainingProblem
 from ...learning.training import Training
-from ..images.pixels import read_image
+from ...runtime.arrays import Floats
 from ..images.sites import Sites
-from ..images.solving import solve
 from .crf import LogLinearCRF, naming_example
 from .model import LogLinear
-from .problem import Problem
 
 _PENALTIES = (1.0, 0.1, 0.03, 0.01, 0.003, 0.001, 0.0001)  # for each pixel; of equals, the least smooth wins
 
@@ -70,7 +70,7 @@ class GridCRF(LogLinearCRF):
             self._mean, self._spread = pixels.mean(axis=0), np.where(varies, pixels.std(axis=0), 1.0)
         return images
 
-    def _train(self, problem: Problem) -> tuple[dict[Name, Any], Training]:
+    def _train(self, problem: TrainingProblem) -> tuple[dict[Name, Any], Training]:
         self.l2 = problem.options.l2
         if not (self._choosing and problem.options.objective == "pseudo"):
             return problem.train()

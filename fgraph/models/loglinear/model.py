@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from ...core.data import read_data
 from ...core.factor_graph import FactorGraph, stacking
 from ...core.labels import Axis, in_order
 from ...core.locking import LockedDict, locked
@@ -16,13 +17,12 @@ from ...core.text import listing
 from ...core.variables import Name, States, VariableArray
 from ...errors import ModelError
 from ...inference.exact.variable_elimination import log_partition
-from ...kernels.arrays import Floats
 from ...learning.counts import log_weight_of_rows
-from ...learning.data import read_data
+from ...learning.features import Features, check_same_inputs, check_shape, read_features
+from ...learning.log_linear import TrainingProblem
+from ...learning.options import TrainingOptions
 from ...learning.training import Training, warn_if_unsettled
-from .features import Features, check_same_inputs, check_shape, read_features
-from .options import TrainingOptions
-from .problem import Problem
+from ...runtime.arrays import Floats
 
 
 class LogLinear(FactorGraph):
@@ -163,7 +163,7 @@ class LogLinear(FactorGraph):
         3.0
         """
         data = read_data(self._variables, rows, weights).for_fitting()
-        problem = Problem([(self, data)], TrainingOptions(**options))
+        problem = TrainingProblem([(self, data)], TrainingOptions(**options))
         found, training = problem.train()
         warn_if_unsettled(training, problem.options.tolerance)
         fitted = self.with_weights(found)
@@ -183,7 +183,7 @@ class LogLinear(FactorGraph):
         (4.0, array([-1.]))
         """
         data = read_data(self._variables, rows, weights).for_fitting()
-        return Problem([(self, data)], TrainingOptions(**options)).checked_loss
+        return TrainingProblem([(self, data)], TrainingOptions(**options)).checked_loss
 
     def log_likelihood(self, rows: Any, *, weights: Any = None) -> float:
         """Return the exact sum over rows of log P(what the row observes).

@@ -4,21 +4,21 @@ from typing import Any
 
 import numpy as np
 
+from ...core.data import read_data
 from ...core.labels import Axis
 from ...core.potentials import Table
 from ...core.smoothness import Smoothness
-from ...learning.data import read_data
+from ...learning.features import read_features
+from ...learning.log_linear import TrainingProblem
+from ...learning.options import TrainingOptions
 from ...learning.training import Training
 from ..markov import MarkovNetwork
-from .features import read_features
 from .model import LogLinear
-from .options import TrainingOptions
-from .problem import Problem
 
 
 def fit_tables(mrf: MarkovNetwork, rows: Any, weights: Any, options: TrainingOptions) -> tuple[MarkovNetwork, Training]:
     data, fitted = read_data(mrf._variables, rows, weights).for_fitting(), mrf.copy()
-    found, training = Problem([(_as_log_linear(mrf), data)], options).train()
+    found, training = TrainingProblem([(_as_log_linear(mrf), data)], options).train()
     for i in filter(found.__contains__, range(len(mrf._blocks))):
         block = mrf._blocks[i]
         values, old = np.reshape(found[i], (block.potential.table_count(), -1)), block.potential

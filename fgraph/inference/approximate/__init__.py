@@ -1,1 +1,0 @@
-"""Approximate marginals and partition functions."""

@@ -1,0 +1,1 @@
+"""Methods that bound log Z: mean field, mini-buckets and tree-reweighted BP."""

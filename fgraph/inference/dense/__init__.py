@@ -1,0 +1,1 @@
+"""Mean field in fully connected CRFs, and the Gaussian filters that it needs."""

@@ -1,0 +1,1 @@
+"""Sparse linear algebra, Gaussian belief propagation and the Kalman recursions."""

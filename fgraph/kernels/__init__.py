@@ -1,1 +1,0 @@
-"""Loops over plain arrays. This is the only folder that knows numba."""

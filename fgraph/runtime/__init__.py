@@ -1,0 +1,1 @@
+"""Compiling, vector types, threads, jobs, time budgets, progress and memory. The only folder that imports numba."""

@@ -1,0 +1,1 @@
+"""Ready-made image jobs: denoising, segmentation, stereo and saliency."""

@@ -14,7 +14,7 @@ from .datasets import Dataset
 from .evidence import MISSING, state_indices
 from .inputs import as_floats, as_states_array, is_missing
 from .labels import check_same_index, index_of
-from .states import plain
+from .states import plain, spelled_otherwise
 from .text import label
 from .variables import Name, States, VariableArray, Variables, state_index
 
@@ -227,6 +227,8 @@ def state_finder(table: Dataset, name: Name, states: States) -> Callable[[Any], 
         except EvidenceError:
             if typed and (state := spelled_like(cell, states)) is not None:
                 return states.index(state)
+            if isinstance(cell, str) and len(alike := spelled_otherwise(cell, states)) == 1:
+                return states.index(alike[0])
             with suppress(TypeError, ValueError):
                 if typed and all(isinstance(state, Real) for state in states):
                     return states.index(float(cell))

@@ -4,6 +4,7 @@ A pandas or xarray table, or a `Factor`, says which axis is which and what each 
 drop all that and read it by position. None of those libraries is imported here.
 """
 
+import datetime
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -17,6 +18,8 @@ from ..runtime.arrays import Ints
 from .text import listing
 from .variables import Name, state_index
 
+_TRUTHS = (bool, np.bool_)
+_BY_POSITION = "to go by position, pass to_numpy()"
 _PLAIN_ITEMS = (int, float, str, np.generic, type(None))
 
 
@@ -46,12 +49,23 @@ class Axis:
         if given is None:
             return None
         places = self._find(given)
-        if places is not None or _is_default(given):
+        if _is_default(given):
+            self._check_row_numbers(places)
+            return None
+        if places is not None:
             return places
         if not self.strict:
             _check_not_shuffled(given)
             return None
-        raise ModelError(f"the labels {listing(given)} are not {self.what}, {listing(self.labels)}")
+        raise ModelError(f"the labels {listing(given)} are not {self.what}, {listing(self.labels)}; {_BY_POSITION}")
+
+    def _check_row_numbers(self, places: Ints | None) -> None:
+        """pandas numbers the rows of a table that has no labels, so the user may never have meant them as states."""
+        if places is not None and (np.diff(places) < 0).any() and not isinstance(next(iter(self.labels)), _TRUTHS):
+            raise ModelError(
+                f"its index 0, 1, ... could be row numbers, or {self.what}, whose order is {listing(self.labels, 6)}; "
+                f"use reindex() to go by them, or {_BY_POSITION}"
+            )
 
     def order(self, other: "Axis") -> Ints | slice:
         """Return the index that puts an array along the `other` axis into the order of this one."""
@@ -199,6 +213,8 @@ def _fits(labels: list[Any], axes: list[Axis | None]) -> Iterator[bool]:
 
 def _arranged(table: Labelled, axes: list[Axis | None]) -> np.ndarray:
     values = table.values
+    if len(axes) == 2 and axes[0] is axes[1] and _is_spelled_out(*table.labels):  # as a CSV file's header is
+        table.labels[1] = table.labels[0]
     found = [(axis or Axis(None, (), strict=False)).places(given) for given, axis in zip(table.labels, axes)]
     for i, places in enumerate(found):
         if places is not None and (places != np.arange(len(places))).any():
@@ -206,6 +222,10 @@ def _arranged(table: Labelled, axes: list[Axis | None]) -> np.ndarray:
                 raise ModelError("only one of its sides has labels, and they are in another order; label both")
             values = values.take(np.argsort(places), i)
     return values
+
+
+def _is_spelled_out(rows: Any, columns: Any) -> bool:
+    return rows is not None and columns is not None and [*map(str, rows)] == list(columns)
 
 
 def _check_not_shuffled(given: Any) -> None:
@@ -237,6 +257,16 @@ def index_of(values: Any) -> Any:
     return values.index if hasattr(values, "iloc") else None
 
 
+def axes_of(values: Any) -> list[Axis | None]:
+    """Return the axes of a labelled image, so that a mask or a second image can be matched to it."""
+    table = None if isinstance(values, (list, tuple)) else _read_labels(values, getattr(values, "ndim", 0))
+    if table is None:
+        return []
+    names = [f"the labels of axis {i}" if name is None else name for i, name in enumerate(table.names)]
+    labels = [range(size) if its is None else its for its, size in zip(table.labels, table.values.shape)]
+    return [*map(Axis, names, labels)]
+
+
 def by_row_order(values: Any) -> Any:
     """Drop the index of a pandas table whose rows count in the order that they come, as those of a series do."""
     return values.reset_index(drop=True) if hasattr(values, "iloc") else values
@@ -244,14 +274,20 @@ def by_row_order(values: Any) -> Any:
 
 def check_same_index(first: Any, second: Any, what: str) -> None:
     """Raise if two things that are paired by position have pandas indexes that pair them otherwise."""
-    if hasattr(first, "equals") and hasattr(second, "equals") and not first.equals(second):
+    if not (hasattr(first, "equals") and hasattr(second, "equals")) or first.equals(second):
+        return
+    are_slices = all(getattr(index, "step", None) == 1 for index in (first, second))  # as in s[:-1] and s[1:]
+    is_unlabelled = (_is_default(first) or _is_default(second)) and set(first) != set(second)
+    if not (are_slices or is_unlabelled):
         raise EvidenceError(f"{what} do not match, as one has another index; reindex it, or use to_numpy()")
 
 
-def check_time_order(values: Any, what: str) -> None:
-    """Raise if a series is indexed by time, but does not run forwards."""
-    index = index_of(values)
-    if index is not None and hasattr(index, "freq") and not index.is_monotonic_increasing:
+def check_time_order(values: Any, what: str, first: Any = ()) -> None:
+    """Raise if a series is indexed by time, but does not run forwards. It may start afresh at each of `first`."""
+    index = values.indexes.get(values.dims[0]) if hasattr(values, "indexes") and values.ndim else index_of(values)
+    if index is None or len(index) < 2 or not (hasattr(index, "freq") or isinstance(index[0], datetime.date)):
+        return
+    if not np.isin(np.flatnonzero(~(index[:-1] <= index[1:])) + 1, first).all():
         raise EvidenceError(
             f"{what} is indexed by time, but is not in order; use sort_index(), or to_numpy() to keep it as it is"
         )

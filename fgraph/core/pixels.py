@@ -7,13 +7,14 @@ import numpy as np
 from ..errors import ModelError
 from ..runtime.arrays import Floats
 from .inputs import finite
+from .labels import axes_of
 
 _LARGEST = 1e100  # so that sums of squares stay finite
 
 
-def read_image(image: Any, what: str = "image", gaps: bool = False) -> Floats:
-    """Return a copy as floats. With `gaps`, a pixel may be NaN or masked."""
-    values = finite(image, what, gaps=gaps, largest=_LARGEST)
+def read_image(image: Any, what: str = "image", gaps: bool = False, like: Any = None) -> Floats:
+    """Return a copy as floats, with its labels matched to those of `like`. With `gaps`, NaN or a mask is fine."""
+    values = finite(image, what, axes=axes_of(like), leading=True, gaps=gaps, largest=_LARGEST)
     if not values.size:
         raise ModelError(f"the {what} is empty: it has shape {values.shape}")
     return values

@@ -102,7 +102,9 @@ def many_sequences(sequences: Any, lengths: Any = None, names: Any = (), columns
     """
     rows = as_sequence(sequences, "the sequences", None if lengths is None else columns, timed=False)
     if lengths is not None:
-        return Sequences(rows, _read_lengths(lengths, len(rows)))
+        first = _read_lengths(lengths, len(rows))
+        check_time_order(sequences, "one of the sequences", first)
+        return Sequences(rows, first)
     if len(rows) and _is_one_sequence(rows, names):
         raise EvidenceError("expected a list of sequences, but this is one sequence; put it in a list: [sequence]")
     if len(rows) and isinstance(rows[0], str) and not names:
@@ -140,6 +142,11 @@ def _read_lengths(lengths: Any, total: int) -> Ints:
     sizes = np.asarray(as_sequence(lengths, "lengths", timed=False) if np.ndim(lengths) else lengths)
     if sizes.ndim != 1 or (sizes.size and (sizes.dtype.kind not in "iu" or sizes.min() < 0)):
         raise EvidenceError(f"lengths must be a list of whole numbers from 0 up, not {lengths!r:.60}")
+    is_ranked = getattr(lengths, "name", None) == "count" and (np.diff(sizes) <= 0).all() and sizes[-1] < sizes[0]
+    if is_ranked and not lengths.index.is_monotonic_increasing:
+        raise EvidenceError(
+            "the lengths look sorted by size, as value_counts leaves them; use value_counts(sort=False).array"
+        )
     if (added := sum(sizes.tolist())) != total:
         raise EvidenceError(f"the lengths add up to {added}, but there are {total} readings")
     return starts(sizes.astype(np.int64))

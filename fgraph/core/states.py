@@ -4,6 +4,7 @@ import re
 import unicodedata
 import warnings
 from collections.abc import Sequence
+from decimal import Decimal
 from numbers import Real
 from typing import Any
 
@@ -18,6 +19,7 @@ from .variables import Name
 MOST_LEVELS = 30  # more different fractions than this are measurements, however many rows there are
 
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
+_QUANTITY = re.compile(r"[$€£¥]?\s*([-+]?[\d.,]+)\s*[^\d\s]{0,6}")
 _GAP_MARKS = frozenset({"", "?", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n"})
 _GAP_MARKS |= {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}  # a spreadsheet's errors
 _GAP_MARKS_AMONG_NUMBERS = _GAP_MARKS | {"none", "missing", ".", "-", "--"}
@@ -25,13 +27,14 @@ _AS_THEY_ARE = (
     "To keep every value as a state, declare the variable, make the column categorical, "
     "or read the file with literal=True (--literal)"
 )
+CUT_INTO_BINS = f"Cut them into bins, as with pandas.qcut, or leave the column out (--ignore). {_AS_THEY_ARE}"
 
 
 def settle_states(table: Dataset, column: Name, *, for_structure: bool = False) -> list[Any]:
     """Return the states that a column shows, and make its cells agree with them.
 
-    They are sorted, so that the order of the rows does not matter. `for_structure` also refuses whole numbers and
-    identifiers that have too many values for the rows to show an arc.
+    They are sorted, so that the order of the rows does not matter. `for_structure` also refuses identifiers,
+    which could show no arc.
     """
     codes, values = table.columns[column]
     where = f"{table.source}: " * bool(table.source) + f"column {column!r}"
@@ -43,8 +46,7 @@ def settle_states(table: Dataset, column: Name, *, for_structure: bool = False) 
         return [value for value in values if not is_missing(value)]
     if not table.literal:
         _check_gap_marks(list(seen), where)
-        advice = f"Cut them into bins, as with pandas.qcut, or leave the column out (--ignore). {_AS_THEY_ARE}"
-        check_discrete(list(seen), sum(seen.values()), where, advice, for_structure)
+        check_discrete(list(seen), sum(seen.values()), where, CUT_INTO_BINS, for_structure)
         if merged := _merged_spellings(seen, where):
             table.columns[column] = _recoded(codes, [merged.get(value, value) for value in values])
             seen = {value: count for value, count in seen.items() if value not in merged}
@@ -56,10 +58,9 @@ def check_discrete(values: Sequence[Any], rows: int, where: str, advice: str, fo
     are_mostly_single = len(values) > rows / 2
     if len(values) <= (5 if are_mostly_single else MOST_LEVELS):
         return
-    numbers = [number for number in map(as_number, values) if number is not None]
+    numbers = [number for number in map(as_quantity, values) if number is not None]
     is_measured = len(numbers) > len(values) / 2 and any(number % 1 for number in numbers)
-    is_too_fine = are_mostly_single or (len(numbers) == len(values) and len(values) ** 2 > rows)
-    if is_measured or (for_structure and is_too_fine and len(values) > MOST_LEVELS):
+    if is_measured or (for_structure and are_mostly_single and len(values) > MOST_LEVELS):
         raise EvidenceError(
             f"{where} has {len(values):,} different values in {rows:,} rows, such as {listing(values[:3])}, so they "
             "look like measurements or identifiers, not states. " + advice
@@ -70,7 +71,13 @@ def as_number(value: Any) -> float | None:
     """Return the number that a value is or spells, if any."""
     if isinstance(value, str):
         return float(value.replace(",", ".")) if _NUMBER.fullmatch(value.strip()) else None
-    return float(value) if isinstance(value, Real) else None
+    return float(value) if isinstance(value, (Real, Decimal)) else None
+
+
+def as_quantity(value: Any) -> float | None:
+    """Like `as_number`, but it may have a unit, as in "53%", "54 kg" or "$12.34"."""
+    found = _QUANTITY.fullmatch(value.strip()) if isinstance(value, str) else None
+    return as_number(found[1] if found else value)
 
 
 def plain(name: Any) -> str:
@@ -100,6 +107,12 @@ def _check_gap_marks(values: list[Any], where: str) -> None:
             f"{where} has {listing(marks)}, which often marks a missing value. If it does, pass missing={marks[0]!r} "
             f"to read_csv (--missing), or replace it with None. {_AS_THEY_ARE}"
         )
+
+
+def spelled_otherwise(cell: Any, states: Sequence[Any]) -> list[Any]:
+    """Return the states that learning would have merged a cell with."""
+    key = _tidy if _is_code(cell) else _meaning
+    return [state for state in states if key(state) == key(cell)]
 
 
 def _merged_spellings(seen: dict[Any, int], where: str) -> dict[Any, Any]:
@@ -137,7 +150,7 @@ def _is_code(value: Any) -> bool:
     """Return whether its spelling is likely to matter, as in the genotypes Aa and AaBb, or the number 01."""
     text = _tidy(value)
     if as_number(value) is not None:
-        return bool(re.match(r"0\d", text))
+        return bool(re.match(r"0\d|.*(\.10|,\d{3})$", text))  # the version 3.10 is not 3.1, and 1,000 is not 1
     is_short = len(text) <= 2 and text.casefold() not in ("no", "on", "ok", "y", "n")
     return is_short or text not in (text.lower(), text.upper(), text.title(), text.capitalize())
 

@@ -120,6 +120,8 @@ def save_text(text: str, path: Path) -> None:
 @contextmanager
 def writing(path: Path) -> Iterator[Any]:
     """Open a file as `replacing` does, and zip what goes into it if its name ends in .gz."""
+    if os.fspath(path).lower().endswith((".bz2", ".xz", ".zip", ".zst")):
+        raise FormatError(f"{os.fspath(path)}: to compress a file, end its name in .gz")
     with replacing(path) as file:
         if not _is_zipped(os.fspath(path)):
             yield file

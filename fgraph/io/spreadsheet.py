@@ -21,7 +21,6 @@ from ..runtime.arrays import Flags, Ints, starts
 from .source import open_source, writing
 
 _SEPARATORS = ",;\t|"
-_TOTALS = ("total", "totals", "grand total", "sum")
 _TOP_ROWS, _CHUNK = 100, 512
 _NEEDS_QUOTES = re.compile(f'["\n{_SEPARATORS}]')
 _FORMULA = re.compile(r"['\s]*[=+\-@]")
@@ -152,14 +151,14 @@ def _may_be_header(cells: list[str]) -> bool:
 def _check_header(top: list[_Row], at: int, variables: list[str]) -> None:
     """Raise if the row that was taken for the header may be the first case of a file that has none."""
     header, width = top[at], len(top[at].cells)
-    names = [plain(_cell(cell)) for cell in header.cells]
-    below = [[plain(_cell(cell)) for cell in row.cells] for row in top[at + 1 :] if len(row.cells) == width]
+    names = [*map(_cell, header.cells)]
+    below = [[*map(_cell, row.cells)] for row in top[at + 1 :] if len(row.cells) == width]
     if not below:
         return
     others = [row for row in below if row != names]  # a repeated header has a message of its own
     like_data = [_looks_like(name, column) for name, column in zip(names, zip(*others or below)) if name]
     if variables:
-        is_doubtful = all(like_data) and (at > 0 or [name for name in names if name] != variables)
+        is_doubtful = all(like_data) and (at > 0 or [plain(name) for name in names if name] != variables)
     elif [name for name in names if name] == [*map(str, range(len(like_data)))]:  # as pandas numbers columns
         is_doubtful = all(name in column for name, column in zip(names, zip(*below)) if name)
     else:
@@ -186,9 +185,18 @@ def _is_marked(rows: list[_Row], separator: str) -> bool:
 
 
 def _looks_like(cell: str, column: Sequence[str]) -> bool:
-    """Return whether a cell could belong in a column: it is there already, or it is a number among numbers."""
-    numbers = sum(as_number(other) is not None for other in column)
-    return cell in column or (as_number(cell) is not None and 2 * numbers > sum(map(bool, column)))
+    """Return whether a cell could belong in a column: it is there already, or has the form of most that are."""
+    if cell in column or not re.search(r"\d", cell):
+        return cell in column
+    alike = [other for other in column if _form(other) == _form(cell)]
+    if re.fullmatch(r"(19|20)\d\d", cell):  # years often head the columns of numbers
+        return any(abs((as_number(other) or 0) - int(cell)) < 500 for other in alike)
+    return 2 * len(alike) > sum(map(bool, column))
+
+
+def _form(cell: str) -> str:
+    """Numbers are all of one form, and so are dates, times, and identifiers such as p1 and p20."""
+    return "0" if as_number(cell) is not None else re.sub(r"\d+", "0", cell)
 
 
 def _read_body(lines: list[str], separator: str, header: _Row, missing: set[str], is_sure: bool) -> Dataset:
@@ -222,8 +230,12 @@ def _check_not_repeated(table: np.ndarray, rows: Ints, header: list[int]) -> Non
         raise FormatError(f"row {rows[again.argmax()] + 1} repeats the header; delete it, or {_NO_HEADER}")
 
 
+def _is_total(cell: str) -> bool:
+    return plain(cell).rstrip(":") in ("total", "totals", "grand total", "sum")
+
+
 def _check_no_total(table: np.ndarray, rows: Ints, cells: list[str]) -> None:
-    if len(rows) > 2 and plain(cells[table[0, -1]]).rstrip(":") in _TOTALS and table[0, -1] not in table[0, :-1]:
+    if len(rows) > 2 and _is_total(cells[table[0, -1]]) and table[0, -1] not in table[0, :-1]:
         raise FormatError(f"row {rows[-1] + 1} looks like a total; delete it, or keep it with header= (--header)")
 
 
@@ -294,11 +306,16 @@ def csv_lines(rows: Any) -> Iterator[str]:
         raise FormatError("there are no columns to write")
     spelled = [_spell(values, f"column {name!r}") for name, (_, values) in data.columns.items()]
     # Quotes show a reader that a header which looks like data is none, and that a row of empty cells is a case.
-    if any(as_number(name) is not None or plain(name) in map(plain, cells) for name, cells in zip(header, spelled)):
+    has_total = any(map(_is_total, spelled[0]))
+    if has_total or any(map(_could_be_data, header, spelled)):
         header = [name if name.startswith('"') else _quoted(name) for name in header]
     columns = [np.array([*cells, ""], object)[codes] for cells, (codes, _) in zip(spelled, data.columns.values())]
     nothing = ",".join(['""'] * len(header))
     return chain([",".join(header)], (",".join(cells) if any(cells) else nothing for cells in zip(*columns)))
+
+
+def _could_be_data(name: str, cells: list[str]) -> bool:
+    return as_number(name) is not None or _form(plain(name)) in {_form(plain(cell)) for cell in cells}
 
 
 def _spell(names: Iterable[Any], where: str) -> list[str]:

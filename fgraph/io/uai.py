@@ -23,8 +23,8 @@ from .source import MAX_AXES, MAX_ENTRIES, Source
 from .spelling import weights
 from .words import Words
 
-# aGrUM's layout to the very space, with a variable's name after each scope.
-_BY_AGRUM = re.compile(r"BAYES\n\d++\n(?:\d++ )++\n\d++\n(?:(?:\d++ )++  # .*+\n)++\n\n\d++\n  \d")
+# aGrUM's layout to the very line, with a variable's name after each scope.
+_BY_AGRUM = re.compile(r"BAYES\n\d++\n[\d ]++\n\d++\n(?:(?:\d++ )++  # .*+\n)++\n\n\d++\n  \d")
 # pgmpy leaves one blank line, and ends the last line with nothing.
 _BY_PGMPY = re.compile(r"BAYES\n(?:[\d ]++\n)++(?:\n\d++\n[^\n]++)++")
 _MARKOV_BY_AGRUM = re.compile(r"MARKOV\n\d+ # nbr Nodes\n")

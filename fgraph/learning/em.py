@@ -63,8 +63,8 @@ def expectation_maximization(
 
 
 def twins(rows: Floats, scale: Any) -> Flags:
-    """Return which rows equal another, up to rounding in numbers of this `scale`."""
-    return np.array([(abs(rows - row) <= 1e-9 * scale).all(axis=1).sum() > 1 for row in rows])
+    """Return which rows are so near another, for numbers of this `scale`, that EM may not have parted them."""
+    return np.array([(abs(rows - row) <= 0.02 * scale).all(axis=1).sum() > 1 for row in rows])
 
 
 def _climb(

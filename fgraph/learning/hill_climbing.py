@@ -6,17 +6,19 @@ one arc undoes that. So at each local maximum, it also tries turning an arc roun
 
 import math
 from functools import cache, partial
+from itertools import product
 
 import numpy as np
 
 from ..core.data import Data
-from ..runtime.arrays import Flags, Floats, starts
+from ..runtime.arrays import Flags, Floats, Ints, starts
 from ..runtime.progress import Progress
 from ..runtime.threads import parallel_map
 from .climbing_kernels import MOST_ENTRIES, best_move, score_family
 
 Parents = frozenset[int]
 _WORTH_SHARING = 2**19  # cells of data
+_CLEAR_GAIN = 10.0  # nats, which chance does not give
 _NO_EXTRAS, _NO_GAINS = np.empty(0, np.int64), np.empty(0)
 
 
@@ -150,3 +152,32 @@ def hill_climb(scores: FamilyScores, patience: int) -> list[tuple[int, int]]:
             if climb.total() > best + scores.rounding:
                 best, edges, idle_rounds = climb.total(), climb.edges(), 0
     return edges
+
+
+def hidden_by_fine_levels(data: Data, cards: Ints, values: dict[int, Floats]) -> tuple[int, int] | None:
+    """Return a numeric variable and another that clearly depends on it, if its many states would hide that arc.
+
+    `values` has the number that each state stands for. BIC charges for every state, so it compares the gain of the arc
+    with its gain once the numbers are cut at their quartiles.
+    """
+    coarse = {v: _quartiles(data.codes[v], numbers) for v, numbers in values.items()}
+    for v, other in product(coarse, range(len(cards))):
+        if v != other and _gain(coarse[v], coarse.get(other, data.codes[other]), data.weights) > _CLEAR_GAIN:
+            is_too_large = cards[v] * cards[other] > 100 * len(data.weights)
+            if is_too_large or _gain(data.codes[v], data.codes[other], data.weights) <= 0:
+                return v, other
+    return None
+
+
+def _quartiles(codes: np.ndarray, numbers: Floats) -> Ints:
+    return np.searchsorted(np.quantile(numbers[codes], [0.25, 0.5, 0.75]), numbers)[codes]
+
+
+def _gain(a: np.ndarray, b: np.ndarray, weights: Floats) -> float:
+    """Return what one arc between two columns adds to BIC."""
+    rows, columns = int(a.max()) + 1, int(b.max()) + 1
+    counts = np.bincount(a.astype(int) * columns + b, weights, rows * columns).reshape(rows, columns)
+    seen, size = counts > 0, counts.sum()
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / size
+    information = (counts[seen] * np.log(counts[seen] / expected[seen])).sum()
+    return information - np.log(size) / 2 * (rows - 1) * (columns - 1)

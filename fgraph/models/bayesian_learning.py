@@ -6,18 +6,20 @@ from typing import Any
 import numpy as np
 
 from ..core.data import Data, as_dataset, read_data, spelled_like, split_weights
+from ..core.datasets import Dataset
 from ..core.labels import Axis
 from ..core.potentials import read_values
-from ..core.states import settle_states
+from ..core.states import CUT_INTO_BINS, as_quantity, settle_states
 from ..core.variables import Variables
 from ..errors import EvidenceError, ModelError, OptionError, TooLargeError
 from ..learning.chow_liu import maximum_spanning_tree, mutual_informations
-from ..learning.hill_climbing import FamilyScores, hill_climb
+from ..learning.hill_climbing import FamilyScores, hidden_by_fine_levels, hill_climb
 from ..runtime.arrays import Flags, Floats
 from ..runtime.options import check_amounts, check_counts
 from .bayesian import BayesianNetwork
 
 _MOST_ENTRIES = 2**26
+_FEW_LEVELS = 10
 
 
 def structure_and_data(bn: BayesianNetwork, rows: Any, edges: Any, weights: Any) -> tuple[BayesianNetwork, Data]:
@@ -96,6 +98,21 @@ def _variables_and_data(rows: Any, weights: Any) -> tuple[BayesianNetwork, Data]
     return network, read_data(network._variables, table, amounts).for_fitting()
 
 
+def _check_not_too_fine(table: Dataset, network: BayesianNetwork, data: Data) -> None:
+    """Rounded readings can have few enough values to pass for states, and still too many to show an arc."""
+    names, values = network.variables, {}
+    for v, name in enumerate(names):
+        if len(network.states(name)) > _FEW_LEVELS and not (table.literal or name in table.declared):
+            values[v] = np.array([*map(as_quantity, network.states(name))], float)
+    values = {v: numbers for v, numbers in values.items() if not np.isnan(numbers).any()}
+    if pair := hidden_by_fine_levels(data, network._variables.cardinalities(), values):
+        fine, other = (names[v] for v in pair)
+        raise EvidenceError(
+            f"column {fine!r} has {len(network.states(fine)):,} different values in {len(table):,} rows, which look "
+            f"like measurements: as states, they are too many to show its link to {other!r}. {CUT_INTO_BINS}"
+        )
+
+
 def _with_arcs(network: BayesianNetwork, arcs: Any) -> BayesianNetwork:
     return _with_edges(network, [(network.variables[u], network.variables[v]) for u, v in arcs])
 
@@ -133,11 +150,13 @@ def climbed_structure(
     check_counts(0, patience=patience, max_parents=0 if max_parents is None else max_parents)
     if not size and score == "bdeu":
         raise OptionError("BDeu needs an equivalent_sample_size above 0")
-    network, data = _variables_and_data(rows, weights)
+    table = as_dataset(rows)
+    network, data = _variables_and_data(table, weights)
     variables = network._variables
     if weights is not None and data.size < 2:
         raise EvidenceError(f"the weights add up to {data.size:g}, but a score needs them as numbers of cases")
     data.check_complete(variables, "hill climbing needs complete rows; chow_liu and fit take missing values")
+    _check_not_too_fine(table, network, data)
     limit = len(variables) if max_parents is None else max_parents
     rules = _arc_table(variables, "required", required), _arc_table(variables, "forbidden", forbidden)
     if rules[0].any():

@@ -81,7 +81,7 @@ def _outside(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def _read_pair(left: Any, right: Any) -> tuple[Floats, Floats]:
-    a, b = read_image(left, "left image"), read_image(right, "right image")
+    a, b = read_image(left, "left image"), read_image(right, "right image", like=left)
     if a.shape != b.shape or a.ndim not in (2, 3):
         raise ModelError(
             f"the images need the same shape, (rows, columns) with or without colours, not {a.shape} and {b.shape}"

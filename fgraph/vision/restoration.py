@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..core.inputs import numbers, positive
+from ..core.labels import axes_of
 from ..core.pixels import read_image
 from ..core.smoothness import Potts, TruncatedLinear
 from ..errors import ModelError, OptionError
@@ -98,7 +99,11 @@ def read_pixels(image: Any, missing: Any, gaps: bool = False) -> tuple[Floats, F
     shape = values.shape
     if len(shape) not in (2, 3):
         raise ModelError(f"the image has shape {shape}, but needs rows, columns and perhaps colours")
-    absent = np.zeros(shape, bool) if missing is None else numbers(missing, "mask of missing pixels")
+    absent = (
+        np.zeros(shape, bool)
+        if missing is None
+        else numbers(missing, "mask of missing pixels", axes_of(image), leading=True)
+    )
     if absent.dtype != bool or absent.shape not in (shape, shape[:2]):
         raise ModelError(f"missing must be booleans of shape {shape[:2]}, not {absent.dtype} of shape {absent.shape}")
     absent = (np.isnan(values) & gaps) | (absent if absent.shape == shape else absent[..., None])

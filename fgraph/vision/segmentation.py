@@ -51,7 +51,7 @@ def segmentation_model(
     >>> fg.segmentation_model(np.arange(6).reshape(2, 3), [[7, 0, 0], [0, 0, 9]]).states(("x", 0, 1))
     (7, 9)
     """
-    marks, values = _read_marks(scribbles, "scribbles"), read_image(image)
+    marks, values = _read_marks(scribbles, "scribbles", image), read_image(image)
     if marks.shape not in (values.shape, values.shape[:-1]) or values.size > 4 * marks.size:
         raise ModelError(
             f"the scribbles have shape {marks.shape}, so the image needs that shape and at most 4 channels, "
@@ -60,7 +60,7 @@ def segmentation_model(
     labels = np.unique(marks[marks != 0])
     if len(labels) < 2:
         raise ModelError(f"the scribbles must mark at least two labels besides 0, but have {labels.tolist()}")
-    examples = marks if examples is None else _read_marks(examples, "examples")
+    examples = marks if examples is None else _read_marks(examples, "examples", image)
     if examples.shape != marks.shape:
         raise ModelError(f"the examples have shape {examples.shape}, but the scribbles have {marks.shape}")
     check_size(marks.size, len(labels), "fewer labels")
@@ -70,8 +70,8 @@ def segmentation_model(
     return sites.mrf(costs, Potts(check_weight(smoothness) * sites.contrast(values)), states=labels)
 
 
-def _read_marks(given: Any, what: str) -> Ints:
-    values = read_image(given.filled(0) if hasattr(given, "recordmask") else given, what)
+def _read_marks(given: Any, what: str, image: Any) -> Ints:
+    values = read_image(given.filled(0) if hasattr(given, "recordmask") else given, what, like=image)
     if not values.ndim or (values != values.round()).any() or not 0 <= values.min() <= values.max() < 2**53:
         raise ModelError(f"the {what} must be an image of whole numbers: 0 where unmarked, and labels from 1 up")
     return values.astype(np.int64)

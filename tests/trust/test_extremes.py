@@ -45,6 +45,11 @@ def many_states():
         lambda: counting(fg.Cardinality(np.ones(100_001))),
         lambda: counting(fg.Exactly(50_000)),
         lambda: counting(fg.Cardinality(np.ones(1501)), 1500),
+        lambda: fg.MarkovChain.fit([list(range(200_000))]),
+        lambda: fg.HMM.from_labelled([[0] * 200_000], [list(range(200_000))]),
+        lambda: fg.HMM.random(10**6, 3),
+        lambda: fg.DenseCRF.from_labels(np.array([[0, 10**11]])),
+        lambda: fg.potts_model((3, 3), 10**10, 1.0),
         many_states,
     ],
 )
@@ -70,6 +75,16 @@ def test_annealing_that_missed_a_mode_has_not_converged(leak, compiled):
         with warnings.catch_warnings(action="ignore"):
             found = fg.annealed_importance_sampling(g, seed=seed)
         assert not found.converged or abs(found.log_z - np.log(22)) < 4 * found.log_z_error
+
+
+def test_likelihood_weighting_that_missed_a_rare_cause_has_not_converged():
+    bn = fg.BayesianNetwork()
+    bn.add_cpd("cause", table=[1 - 1e-8, 1e-8])
+    bn.add_cpd("copy", ["cause"], np.eye(2))
+    bn.add_cpd("sign", ["copy"], [[1 - 1e-9, 1e-9], [0, 1]])
+    with pytest.warns(fg.ConvergenceWarning, match="missed a heavy mode"):
+        assert not fg.likelihood_weighting(bn, {"sign": 1}, size=1000, seed=0).converged
+    assert fg.likelihood_weighting(bn, {"sign": 0}, size=1000, seed=0).converged
 
 
 def test_annealing_on_an_easy_model_converges(compiled):

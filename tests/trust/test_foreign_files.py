@@ -38,6 +38,8 @@ def save_with(peer, bn, path):
 def test_a_peers_file_is_right_or_names_the_option_that_makes_it_so(peer, suffix, tmp_path):
     for seed in range(5):
         save_with(peer, bn := network(seed), path := tmp_path / f"a.{suffix}")
+        if seed % 2:  # as an editor leaves it
+            path.write_text("\n".join(line.rstrip() for line in path.read_text().split("\n")))
         try:
             found = fg.read(path)
         except fg.FormatError as error:

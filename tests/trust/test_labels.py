@@ -192,6 +192,46 @@ def test_a_range_index_that_runs_backwards_is_labels():
     assert bn.cpd("X")[1] == 0.75
 
 
+def test_row_numbers_are_not_labels():
+    assert fg.Factor(["A"], pd.Series([0.2, 0.8]), states={"A": [True, False]})[True] == 0.2
+    assert fg.MarkovChain(pd.DataFrame([[0.5, 0.5], [0, 1]], columns=["0", "1"])).states == range(2)
+    days = pd.Series([*"aabab"])
+    bn = fg.BayesianNetwork().fit({"today": days[:-1], "next": days[1:]}, edges=[("today", "next")])
+    assert_allclose(bn.cpd("next"), [[1 / 3, 2 / 3], [1, 0]])
+
+
+def test_each_sequence_may_start_its_times_afresh():
+    series = pd.concat([BACKWARDS.sort_index()] * 2)
+    assert_allclose(fg.MarkovChain.fit(series, lengths=[3, 3]).transition[1], [0.5, 0.5])
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        lambda image, other: fg.restore(image, missing=other > 7),
+        lambda image, other: fg.denoise(image, missing=other > 7).values,
+        lambda image, other: fg.segment(image, 1 * (other == 0) + 2 * (other == 7)).values,
+        lambda image, other: fg.matching_costs(image, other, 2),
+        lambda image, other: bilateral(xr.concat([image, 8 - image], "label").transpose("y", "x", ...) / 8, other),
+    ],
+)
+def test_a_second_image_is_matched_to_the_first(job):
+    image = xr.DataArray([[0.0, 1, 8], [3, 4, 5], [6, 7, 2]], {"y": [1, 2, 3], "x": [4, 5, 6]})
+    assert_allclose(job(image, image.T[::-1]), job(image, image), atol=1e-6)
+
+
+def bilateral(energy, image):
+    field = fg.DenseCRF(energy)
+    field.add_bilateral(image, weight=1, color_sigma=2)
+    return field.infer()
+
+
+def test_the_entries_of_a_vector_are_matched():
+    mean = pd.Series({"x": 0.0, "y": 9.0})
+    field = fg.GaussianMRF.from_factors([fg.LinearGaussian({"p": 1}, its) for its in (mean, mean[::-1])])
+    assert_allclose([field.mean("p"), field.condition({"p": mean[::-1]}).mean("p")], [[0, 9]] * 2, atol=1e-12)
+
+
 def test_named_axes_say_which_variable_is_which():
     rows = pd.DataFrame({"Rain": ["no", "no", "no", "yes"], "Wet": ["no", "yes", "yes", "yes"], "Cold": list("abab")})
     counts = pd.crosstab(rows.Wet, rows.Rain)
@@ -257,6 +297,12 @@ BACKWARDS = pd.Series([0, 1, 1], pd.date_range("2020", periods=3)[::-1])
     ("call", "message"),
     [
         (lambda: fg.infer(fg.ising_model(3, 1), {"x": SHUFFLED}), "sort_index"),
+        (lambda: fg.Factor(["A"], pd.Series([1, 2]), states={"A": [1, 0]}), "could be row numbers"),
+        (lambda: fg.ising_model(nx.Graph([(0, 2), (2, 1)]), 1, pd.Series([0, 2, 1])), "could be row numbers"),
+        (lambda: fg.MarkovChain.fit(BACKWARDS, lengths=[3]), "indexed by time"),
+        (lambda: fg.examples.umbrella().smooth(xr.DataArray(BACKWARDS)), "indexed by time"),
+        (lambda: fg.examples.umbrella().smooth(BACKWARDS.set_axis(BACKWARDS.index.date)), "indexed by time"),
+        (lambda: fg.MarkovChain.fit([*"xxyyy"], lengths=pd.Series([*"aabbb"]).value_counts()), "by size"),
         (lambda: fg.Potts(SHUFFLED), "sort_index"),
         (lambda: fg.Potts(pd.Series([1, 2], PAIRS)), "go by position"),
         (lambda: fg.examples.asia().fit({"A": [0, 1, 1]}, weights=SHUFFLED), "sort_index"),

@@ -1,6 +1,7 @@
 """Data as people have it: measured, untidy, without a header, or in another shape."""
 
 import warnings
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -40,8 +41,15 @@ def test_measurements_are_not_states(learn, tmp_path):
 
 
 def test_other_measurements_and_identifiers():
-    with pytest.raises(fg.EvidenceError, match="measurements or identifiers"):
-        BN.hill_climb((measured() * 15).astype(int))
+    whole = (measured() * 4).round().astype(int)
+    for rows in whole, whole * 4 + [0, 1], (37 + 0.4 * measured()).round(1), whole.astype(str) + " kg":
+        with pytest.raises(fg.EvidenceError, match="measurements.*link to 'B'"):
+            BN.hill_climb(rows)
+    for money in measured().map("${:.2f}".format), measured().map(Decimal):
+        with pytest.raises(fg.EvidenceError, match="measurements"):
+            BN().fit(money, edges=[("A", "B")])
+    age = np.random.default_rng(0).integers(18, 70, 2000)
+    assert len(BN.hill_climb({"age": age, "retired": age > 60, "region": np.arange(2000) % 50}).edges) == 1
     for learn in fg.MarkovChain.fit, lambda x: fg.HMM.from_labelled(x, [[0, 1] * 100]):
         with pytest.raises(fg.EvidenceError, match="measurements"):
             learn([measured().A])
@@ -49,7 +57,15 @@ def test_other_measurements_and_identifiers():
 
 @pytest.mark.parametrize(
     "text",
-    ["2.5,0.7,oak/3.1,0.2,elm/2.5,0.9,elm", "yes,no/no,no/yes,yes/no,no", "1,0,1/0,0,1/1,1,0", "0,1/1,1/0,0", "a/b/a"],
+    [
+        "2.5,0.7,oak/3.1,0.2,elm/2.5,0.9,elm",
+        "yes,no/no,no/yes,yes/no,no",
+        "1,0,1/0,0,1/1,1,0",
+        "0,1/1,1/0,0",
+        "a/b/a",
+        "2020-01-01,sun/2020-01-02,rain/2020-01-03,sun",
+        "p1,yes/p2,no/p10,yes",
+    ],
 )
 def test_a_file_with_no_header_is_refused_and_takes_names(text, csv):
     with pytest.raises(fg.FormatError, match="no header.*names="):
@@ -60,7 +76,17 @@ def test_a_file_with_no_header_is_refused_and_takes_names(text, csv):
     assert fg.read_csv(csv(text.replace("1,0,1", "1,0,2")), header=1).names[:2] == tuple(first[:2])
 
 
-@pytest.mark.parametrize("text", ["A,B/A,x/B,y", "male,age/male,3/female,4", "0,1,2/a,b,c", "id,2019,name/a,5,b"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "A,B/A,x/B,y",
+        "male,age/male,3/female,4",
+        "0,1,2/a,b,c",
+        "id,2019,name/a,5,b",
+        "Rain,Wet/rain,wet/dry,dry",
+        "land,2019,2020/a,0,1/b,1,1",
+    ],
+)
 def test_a_header_that_is_a_little_like_data_is_one(text, csv):
     assert fg.read_csv(csv(text)).names == tuple(text.split("/")[0].split(","))
 
@@ -68,6 +94,27 @@ def test_a_header_that_is_a_little_like_data_is_one(text, csv):
 def test_a_total_is_not_a_case(csv):
     with pytest.raises(fg.FormatError, match="row 5 looks like a total"):
         fg.read_csv(csv("A,N/a,1/b,2/a,3/Total,6"))
+
+
+def test_a_last_case_called_total_reads_back(tmp_path):
+    fg.write_csv({"loss": ["none", "partial", "none", "total"], "b": [1] * 4}, tmp_path / "a.csv")
+    assert len(fg.read_csv(tmp_path / "a.csv")) == 4
+    with pytest.raises(fg.FormatError, match="end its name in .gz"):
+        fg.write_csv({"b": [1]}, tmp_path / "a.csv.xz")
+
+
+@pytest.mark.parametrize("cells", [["yes", "yes", "Yes", "no"], ["1", "1", "1.0", "0"]])
+def test_a_network_scores_the_rows_that_it_was_fitted_on(cells):
+    rows = pd.DataFrame({"a": cells})
+    with pytest.warns(UserWarning, match="read"):
+        bn = BN.hill_climb(rows)
+    assert bn.log_likelihood(rows) == pytest.approx(np.log(0.75**3 * 0.25))
+
+
+@pytest.mark.parametrize("cells", [["1", "1,000", "10"], ["3.1", "3.10", "3.2"]])
+def test_different_numbers_that_look_alike_stay_apart(cells):
+    with pytest.warns(UserWarning, match="kept apart"):
+        assert set(BN.hill_climb({"a": cells}).states("a")) == set(cells)
 
 
 def test_numbered_variables_do_not_find_a_header_among_the_data(csv):
@@ -151,6 +198,7 @@ def test_a_series_with_no_steps_is_refused(series):
     [
         ([[0.9, 0.1], [0.1, 0.9]], np.full((2, 2), 0.5)),
         (fg.GaussianEmission([1e6, 1e6 + 4], [1, 1]), fg.GaussianEmission([0, 0], [1, 1])),
+        (fg.GaussianEmission([0, 5], [1, 1]), fg.GaussianEmission([0, 0.01], [100, 100])),
         (fg.PoissonEmission([2, 9]), fg.PoissonEmission([5, 5])),
     ],
 )
@@ -181,7 +229,7 @@ def test_hidden_states_that_start_alike_are_parted():
     assert model.fit(rows).log_likelihood(rows) > truth.log_likelihood(rows)
 
 
-@pytest.mark.parametrize("shape", [(20, 30, 1), (20, 30), (2, 20, 30)])
+@pytest.mark.parametrize("shape", [(20, 30, 1), (20, 30), (1, 20, 30), (2, 20, 30)])
 def test_probabilities_without_a_last_axis_of_labels_are_refused(shape):
     p = np.random.default_rng(0).random(shape)
     with pytest.raises(fg.ModelError, match="last"):

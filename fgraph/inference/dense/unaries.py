@@ -11,6 +11,7 @@ from ...core.labels import Axis, by_row_order
 from ...core.potentials import log
 from ...errors import ModelError, OptionError
 from ...runtime.lanes import Matrix
+from ...runtime.memory import check_memory
 from ...runtime.options import check_counts
 from ...runtime.threads import parallel_map
 from . import filter_kernels
@@ -33,6 +34,8 @@ def read_unaries(energy: Any, probabilities: Any, labels: Axis | None = None) ->
         raise ModelError(f"the {what} have shape {given.shape}, but need the points' axes and then one of labels")
     if energy is None:
         _check_label_axis(given)
+    elif given.shape[-1] == 1:
+        raise ModelError(f"the energies have shape {given.shape}, but need a last axis with two labels or more")
     rows = given.reshape(-1, given.shape[-1])
     lowered = np.empty(rows.shape, np.float32)
     lower = filter_kernels.lower_to_zero.prepare(10 * len(rows), WIDTH=rows.shape[1])
@@ -59,7 +62,7 @@ def _check_label_axis(probabilities: np.ndarray) -> None:
         return bool((abs(some.sum(axis=-1, dtype=float) - 1) < 0.01).all())
 
     shape = probabilities.shape
-    is_an_image = len(shape) == 2 and shape[1] > 16 and probabilities.max() <= 1
+    is_an_image = math.prod(shape[:-2]) == 1 and shape[-1] > 16 and probabilities.max() <= 1
     if shape[-1] > 1 and not sums_to_one(-1) and shape[0] > 1 and sums_to_one(0):
         raise ModelError(
             f"the probabilities of shape {shape} sum to 1 along their first axis, but the labels must be on the last; "
@@ -100,6 +103,7 @@ def energy_of_labels(labels: Any, states: int | None, confidence: float, unknown
         raise ModelError(f"the label {outside[0]} is not in 0 to {states - 1}, and unknown is {unknown}")
     if not (isinstance(confidence, Real) and 1 / states < confidence <= 1):
         raise OptionError(f"confidence must be above 1/{states}, which is chance, and at most 1, not {confidence!r}")
+    check_memory(12 * labels.size * states, f"{labels.size:,} points with {states:,} labels")
     energy = np.full((*labels.shape, states), -log((1 - confidence) / (states - 1)), np.float32)
     np.put_along_axis(energy, np.where(known, labels, 0)[..., None], -math.log(confidence), axis=-1)
     energy[~known] = math.log(states)

@@ -88,7 +88,7 @@ class WeightedSums:
     def __init__(self, packed: Packed, evidence: Evidence) -> None:
         self.packed, self.evidence = packed, evidence
         self.count, self.peak, self.total, self.squares = 0, -math.inf, 0.0, 0.0
-        self._moments = np.zeros((3, len(evidence.weights)))
+        self.by_state = np.zeros((3, len(evidence.weights)))
         self.missed_a_mode = False  # whether some state is known to outweigh the samples, so that they mislead
 
     def merge(self, more: SampleSums) -> None:
@@ -98,7 +98,11 @@ class WeightedSums:
             old, new = math.exp(self.peak - peak), math.exp(more.peak - peak)
             self.peak, self.total = peak, old * self.total + new * more.total
             self.squares = old**2 * self.squares + new**2 * more.squares
-            self._moments = old**powers * self._moments + new**powers * more.by_state
+            self.by_state = old**powers * self.by_state + new**powers * more.by_state
+
+    @property
+    def log_z(self) -> float:
+        return self.peak + math.log(self.total / self.count)
 
     @property
     def effective_size(self) -> float:
@@ -113,7 +117,7 @@ class WeightedSums:
             raise ModelError(
                 f"all {self.count:,} samples of {method} have weight zero; the evidence is rare or impossible"
             )
-        size, (first, mixed, second) = self.effective_size, self._moments
+        size, (first, mixed, second) = self.effective_size, self.by_state
         p = first / self.total
         errors = np.sqrt(np.maximum(second - 2 * p * mixed + p**2 * self.squares, 0)) / self.total
         converged = self.has_enough and not self.missed_a_mode
@@ -125,7 +129,7 @@ class WeightedSums:
             self.packed,
             self.evidence,
             self.packed.normalized(p),
-            self.peak + math.log(self.total / self.count),
+            self.log_z,
             method=method,
             exact=False,
             converged=converged,

@@ -19,6 +19,7 @@ from ...runtime.timing import clock
 from ..exact.backtracking import ancestral_sample
 from ..exact.problem import NONE, barren_cpds
 from ..observing import observe
+from ..propagation.passing import Options, Passing, scheduler_for
 from .estimates import SampledMarginals, SampleSums, WeightedSums
 from .site_kernels import gibbs_sweeps
 from .sites import draw_from_prior, make_sites, spread_out_states, sweep_work
@@ -50,7 +51,21 @@ def likelihood_weighting(
         for moments in job.map([*zip(sizes, spawn(generator(seed), len(sizes)))]):
             sums.merge(moments)
             progress.advance(chunk)
+    sums.missed_a_mode = _missed_a_rare_cause(sums)
     return sums.result("likelihood weighting")
+
+
+def _missed_a_rare_cause(sums: WeightedSums) -> bool:
+    """Evidence that is rare may be explained by a state too rare to be drawn. Then belief propagation finds more Z."""
+    packed, weights = sums.packed, sums.evidence.weights
+    if not (sums.has_enough and (sums.by_state[0] == 0)[weights > 0].any()):
+        return False
+    log_heaviest = np.log(np.maximum.reduceat(weights, packed.state_start[:-1])).sum()
+    if sums.log_z > log_heaviest + math.log(100 / sums.count):
+        return False
+    passing = Passing(scheduler_for(packed, maximize=False), sums.evidence)
+    passing.run(Options("sequential", 0.0, 30, 1e-3))
+    return passing.converged and passing.bethe_log_z() > sums.log_z + 1 + 5 / math.sqrt(sums.effective_size)
 
 
 def _weighted_samples(packed: Packed, observed: Evidence, order: Ints, draws: tuple[int, Any]) -> SampleSums:

@@ -134,7 +134,7 @@ class GaussianEmission(NumericEmission):
 
     def _twins(self) -> Flags:
         deviations = self._deviations()
-        return twins(np.hstack([self._means, deviations]), 1e3 * np.hstack([deviations, deviations]))
+        return twins(np.hstack([self._means, deviations]), np.hstack([deviations, deviations]))
 
     def _randomized(self, x: Floats, random: np.random.Generator, frozen: Collection[str]) -> Self:
         means = self._means if "means" in frozen else random_readings(x, self._means, random)

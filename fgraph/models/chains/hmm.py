@@ -89,6 +89,7 @@ class HMM(Fixed):
         <HMM: 3 states, 4 symbols>
         """
         k, m, random = len(read_names("states", states)), len(read_names("symbols", symbols)), generator(seed)
+        _check_size(k, m)
         start, transition, emission = (random_rows(np.ones(shape), random) for shape in (k, (k, k), (k, m)))
         return cls(start, transition, emission, states=states, symbols=symbols)
 
@@ -115,6 +116,7 @@ class HMM(Fixed):
         readings, paths = many_sequences(sequences, None, symbols), many_sequences(labels, None, states)
         check_same_lengths(readings.first, paths.first, "readings")
         states, symbols = (states or distinct(paths.items, "labels"), symbols or distinct(readings.items, "symbols"))
+        _check_size(len(states), len(symbols))
         flat = cls(**flat_start(states, symbols, stop))
         return flat.fit(readings.items, paths.items, lengths=np.diff(readings.first), pseudo_count=pseudo_count)
 
@@ -435,3 +437,7 @@ def flat_start(states: States, symbols: States, stop: bool) -> dict[str, Any]:
         "states": states,
         "symbols": symbols,
     }
+
+
+def _check_size(states: int, symbols: int) -> None:
+    check_memory(40 * states * (states + symbols), f"an HMM with {states:,} states and {symbols:,} symbols")

@@ -72,6 +72,7 @@ class MarkovChain(Fixed):
         check_has_steps(given.first)
         names = names or distinct(given.items, "states")
         path, k = given.numbered("state", names), len(names)
+        check_memory(40 * k * k, f"a chain with {k:,} states")
         firsts = np.unique(given.first)[:-1]
         steps = np.delete(np.arange(len(path)), firsts)
         counts = np.bincount(path[steps - 1] * k + path[steps], minlength=k * k).reshape(k, k)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...core.inputs import numbers, positive
-from ...core.labels import Axis, check_same_index, index_of
+from ...core.labels import Axis, axes_of, check_same_index, index_of
 from ...errors import ModelError
 from ...inference.dense.coordinates import Feature, channels, colours, positions
 from ...inference.dense.filters import filter_class
@@ -59,7 +59,9 @@ class DenseCRF:
         self, energy: Any = None, *, probabilities: Any = None, spacing: Any = 1.0, filter: str = "lattice"
     ) -> None:
         self._make_filter, self.filter = filter_class(filter), filter
-        self._labels, self._points = Axis("the labels"), index_of(probabilities if energy is None else energy)
+        given = probabilities if energy is None else energy
+        self._labels, self._points = Axis("the labels"), index_of(given)
+        self._axes = axes_of(given)[:-1] if hasattr(given, "dims") else []
         self.shape, self._energy, self._offset = read_unaries(energy, probabilities, self._labels)
         self.states = self._energy.shape[1]
         self._spacing = positive(spacing, "spacing", len(self.shape))
@@ -109,7 +111,7 @@ class DenseCRF:
         >>> field.infer().argmax(axis=-1)
         array([0, 1, 0, 1])
         """
-        check_same_index(self._points, index_of(image), "the unaries and the image")
+        image = self._matched(image, "image")
         features = positions(self.shape, sigma, self._spacing) + colours(image, self.shape, color_sigma)
         self._add(features, weight, compatibility)
 
@@ -121,7 +123,7 @@ class DenseCRF:
         >>> field.infer().argmax(axis=-1)
         array([0, 1, 1])
         """
-        check_same_index(self._points, index_of(features), "the unaries and the features")
+        features = self._matched(features, "features")
         self._add(channels(features, self.shape, sigma, "features", "sigma"), weight, compatibility)
 
     def infer(self, iterations: int = 10) -> np.ndarray:
@@ -151,6 +153,11 @@ class DenseCRF:
             change, before = np.inf if before is None else np.abs(q - before).max(), q.copy()
             objective = self._offset + free_energy(self._energy, self._kernels, q)
             yield DenseStep(iteration, q.reshape(*self.shape, -1).copy(), objective, float(change))
+
+    def _matched(self, values: Any, what: str) -> Any:
+        """Put labelled points in the order of the unaries."""
+        check_same_index(self._points, index_of(values), f"the unaries and the {what}")
+        return numbers(values, what, self._axes, leading=True) if self._axes else values
 
     def _add(self, features: list[Feature], weight: Any, compatibility: Any) -> None:
         weight = read_weight(weight)

@@ -62,6 +62,9 @@ class LinearGaussian:
         size = math.prod(own)
         white, self._constant = whitening(read_covariance(covariance, size, "covariance", rows))
         self._target = white @ np.broadcast_to(finite(mean, "mean", (), (size,)), size)
+        for name, a in given.items():
+            if not a.ndim:  # the variable's entries are then the factor's rows
+                self._columns[name] = Axis(name, rows.labels)
         self._terms: dict[Hashable, tuple[tuple[int, ...], Floats]] = {}
         for name, a in given.items():
             if a.ndim > 2 or (a.ndim and len(np.atleast_2d(a)) != size):
@@ -72,8 +75,8 @@ class LinearGaussian:
         return f"<LinearGaussian over {', '.join(map(repr, self._terms))}>"
 
 
-def stack(factors: Iterable[LinearGaussian]) -> tuple[Residuals, dict[Hashable, Ints]]:
-    """Return the rows of all the factors as one system, and each variable's columns in it."""
+def stack(factors: Iterable[LinearGaussian]) -> tuple[Residuals, dict[Hashable, Ints], dict[Hashable, Axis]]:
+    """Return the rows of all the factors as one system, and each variable's columns in it, and their labels."""
     from scipy import sparse
 
     factors, height, width = list(factors), 0, 0
@@ -91,7 +94,8 @@ def stack(factors: Iterable[LinearGaussian]) -> tuple[Residuals, dict[Hashable, 
             rows, columns = np.nonzero(block)
             entries.append((block[rows, columns], height + rows, places[name].ravel()[columns]))
         height += len(factor._target)
+    labelled = {name: axis for name, axis in axes.items() if axis.labels}
     values, rows, columns = map(np.concatenate, zip(*entries))
     matrix = sparse.csr_array((values, (rows, columns)), (height, width))
     target = np.concatenate([factor._target for factor in factors])
-    return Residuals(matrix, target, sum(factor._constant for factor in factors)), places
+    return Residuals(matrix, target, sum(factor._constant for factor in factors)), places, labelled

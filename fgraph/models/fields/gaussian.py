@@ -80,6 +80,7 @@ class GaussianMRF:
         self.shape = self._index.shape
         self._weight: Any = (_Canonical if mean is None else _Centred)(matrix, vector)
         self._names: dict[Hashable, Any] = {}
+        self._entries: dict[Hashable, Axis] = {}  # the labels of each vector's entries
         if isinstance(axis.labels, tuple):
             self._names = dict(zip(axis.labels, self._index.ravel()))
         # J and h cover only the variables that are `_free`; `_observed` has the others' values, and 0 for those.
@@ -119,9 +120,9 @@ class GaussianMRF:
         >>> fg.GaussianMRF.from_factors([prior, sensor]).condition({"reading": 9}).mean("position")
         array([4., 4.])
         """
-        residuals, places = stack(factors)
+        residuals, places, entries = stack(factors)
         field = cls._from_residuals(residuals)
-        field._names = places
+        field._names, field._entries = places, entries
         return field
 
     @classmethod
@@ -277,7 +278,12 @@ class GaussianMRF:
             known = f"variables are {listing(self._names)}" if self._names else f"shape is {self.shape}"
             raise EvidenceError(f"the field has no variable {variable!r}; its {known}") from None
 
-    def _axes(self) -> list[Axis]:
+    def _axes(self, variable: Any = None) -> list[Axis]:
+        if variable is not None:
+            if not self._names:
+                return []
+            labels = self._entries[variable].labels if variable in self._entries else None
+            return [Axis(f"the entries of {variable!r}", labels or range(np.size(self._names[variable])))]
         are_scalars = len(self._names) == self._index.size == len(self._index)
         return [Axis("the variables", list(self._names))] if are_scalars else []
 
@@ -288,7 +294,7 @@ class GaussianMRF:
         for name, value in evidence.items() if isinstance(evidence, Mapping) else [(None, evidence)]:
             places, what = self._places(name), "evidence" if name is None else f"evidence for {name!r}"
             try:
-                value = numbers(value, what, self._axes() if name is None else (), gaps=True)
+                value = numbers(value, what, self._axes(name), gaps=True)
             except ModelError as error:
                 raise EvidenceError(str(error)) from None
             if value.shape != places.shape or np.isinf(value).any():

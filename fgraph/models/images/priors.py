@@ -1,5 +1,6 @@
 """The classical random fields. Each takes `Sites`, a networkx graph, or the shape of a grid."""
 
+import math
 from collections.abc import Iterable
 from itertools import product
 from typing import Any
@@ -12,6 +13,7 @@ from ...core.smoothness import Potts
 from ...core.variables import as_states
 from ...errors import ModelError
 from ...runtime.arrays import Floats
+from ...runtime.memory import check_memory
 from ..markov import MarkovNetwork
 from .sites import as_sites, edge_values, on_sites
 
@@ -59,6 +61,7 @@ def potts_model(sites: Any, states: int | Iterable[Any], coupling: Any, field: A
     """
     sites, states = as_sites(sites), as_states("x", states)
     shape = (*sites.shape, len(states))
+    check_memory(24 * math.prod(shape), f"a field of shape {shape}")
     costs = -np.broadcast_to(
         finite(field, "field", (), shape[-1:], shape, axes=[*sites._axes(), Axis("x", states)]), shape
     )

@@ -216,8 +216,8 @@ def grid_mrf(costs: Any, smoothness: Any, neighbours: int | None = None, **optio
            [0, 0]])
     """
     shape = numbers(costs, "costs").shape
-    if len(shape) < 2:
-        raise ModelError(f"the costs have shape {shape}, but need the grid's axes and then one of labels")
+    if len(shape) < 2 or shape[-1] == 1:
+        raise ModelError(f"the costs have shape {shape}, but need the grid's axes and then one of two labels or more")
     return Sites.grid(shape[:-1], neighbours, **options).mrf(costs, smoothness)
 
 

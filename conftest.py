@@ -12,7 +12,7 @@ import fgraph as fg
 
 HAS_TORCH = importlib.util.find_spec("torch") is not None
 collect_ignore = [] if HAS_TORCH else ["fgraph/models/fields/crf_rnn.py"]
-collect_ignore.append("docs/neighbours.md")  # its imports are slow, so tests/test_neighbours.py runs it
+collect_ignore.append("docs/neighbours.md")  # its imports are slow, so tests/io/test_neighbours.py runs it
 
 
 def pytest_configure():

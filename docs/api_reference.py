@@ -16,21 +16,22 @@ from fgraph.core.potentials import Potential
 # A name goes under the longest module path that matches its own.
 SECTIONS = {
     "Models": ["models", "core.factor", "core.factor_graph", "core.variables"],
-    "Structured factors": ["core.constraints", "core.custom", "core.smoothness"],
+    "Structured factors": ["core.constraints", "core.custom", "core.noisy_max", "core.smoothness"],
+    "The textbook's algorithms": ["textbook"],
     "Evidence and results": ["core.evidence", "core.results", "core.rows", "core.datasets"],
     "Exact inference": ["inference"],
-    "Approximate inference": ["inference.approximate"],
+    "Approximate inference": ["inference.bounds", "inference.propagation", "inference.sampling"],
     "Most probable assignments": ["inference.map"],
     "Independence and graph structure": ["structure"],
-    "Sequences": ["models.chains"],
-    "Images": ["models.images"],
+    "Sequences": ["models.chains", "core.chain_results", "learning.emission"],
+    "Images": ["models.images", "inference.estimates", "vision"],
     "Dense and Gaussian fields": ["models.fields"],
-    "Learning": ["learning"],
+    "Learning": ["learning", "models.loglinear"],
     "Pictures and traces": ["explain", "core.traces"],
     "Files": ["io"],
     "Other libraries": ["io.neighbours"],
     "Built-in examples": ["examples"],
-    "Errors and warnings": ["core.errors"],
+    "Errors and warnings": ["errors"],
     "Other": [""],
 }
 

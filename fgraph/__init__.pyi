@@ -1,6 +1,7 @@
 """The public names. `__init__.py` reads this file, and imports each on first use."""
 
-from . import examples
+from . import examples, textbook
+from .core.chain_results import ChainMarginals, StatePath
 from .core.constraints import Allowed, And, AtMost, Cardinality, Exactly, NoisyOr, Or, Parity
 from .core.custom import CustomFactor
 from .core.datasets import Dataset, Samples
@@ -30,7 +31,6 @@ from .inference.automatic import infer, plan
 from .inference.bounds.mean_field import mean_field
 from .inference.bounds.regions import join_graph_bp, mini_bucket
 from .inference.bounds.reweighted import trw_bp
-from .inference.chains.results import ChainMarginals, StatePath
 from .inference.estimates import Estimate, bayes_estimate
 from .inference.exact.brute_force import brute_force, gibbs_distribution
 from .inference.exact.junction_tree import JunctionTree
@@ -53,13 +53,14 @@ from .inference.sampling.estimates import SampledMarginals
 from .inference.sampling.gibbs import gibbs
 from .inference.sampling.importance import annealed_importance_sampling, likelihood_weighting
 from .io.conll import read_conll, read_template
-from .io.files import read, write
+from .io.files import read, register_format, write
 from .io.neighbours.hmmlearn import from_hmmlearn
 from .io.neighbours.networkx import from_networkx, to_networkx
 from .io.neighbours.pgmpy import from_pgmpy, to_pgmpy
 from .io.neighbours.pyagrum import from_pyagrum, to_pyagrum
 from .io.spreadsheet import read_csv, write_csv
 from .io.uai_tasks import UAIResult, read_evidence, read_query, read_result, write_evidence, write_query, write_result
+from .learning.emission import Emission
 from .models.bayesian import BayesianNetwork
 from .models.chains.chunks import chunk_f1
 from .models.chains.crf import ChainCRF
@@ -119,6 +120,7 @@ __all__ = [
     "DenseCRF",
     "DenseStep",
     "DiscriminativeRandomField",
+    "Emission",
     "Estimate",
     "EvidenceError",
     "Exactly",
@@ -249,6 +251,7 @@ __all__ = [
     "read_query",
     "read_result",
     "read_template",
+    "register_format",
     "restore",
     "run_on",
     "saliency",
@@ -262,6 +265,7 @@ __all__ = [
     "stereo_model",
     "sum_product",
     "superpixels",
+    "textbook",
     "to_dot",
     "to_networkx",
     "to_pgmpy",

@@ -12,3 +12,12 @@ def both_modes(request, monkeypatch):
 @pytest.fixture
 def compiled(monkeypatch):
     monkeypatch.setattr(jit, "mode", "always")
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(name, content):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return tmp_path / name
+
+    return save

@@ -15,8 +15,11 @@ import fgraph as fg
 from fgraph.core.potentials import Potential
 
 DOCS = Path(__file__).parents[1] / "docs"
-PUBLIC = {name: getattr(fg, name) for name in dir(fg) if not name.startswith("_") and name != "examples"}
+PUBLIC = {
+    name: getattr(fg, name) for name in dir(fg) if not name.startswith("_") and name not in ("examples", "textbook")
+}
 PUBLIC |= {f"examples.{name}": getattr(fg.examples, name) for name in fg.examples.__all__}
+PUBLIC |= {f"textbook.{name}": getattr(fg.textbook, name) for name in fg.textbook.__all__}
 
 
 def test_every_public_name_has_a_docstring_with_an_example():

@@ -1,6 +1,8 @@
 """Data goes one way, so a folder imports only from those before it."""
 
 import ast
+import re
+from collections import Counter
 from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1] / "fgraph"
@@ -51,3 +53,25 @@ def test_folders_import_only_from_those_before():
 
 def test_only_the_runtime_knows_numba():
     assert {path.parts[0] for path, module in all_imports() if module[0] in ("numba", "llvmlite")} == {"runtime"}
+
+
+def test_each_class_name_has_one_meaning():
+    trees = [ast.parse(path.read_text(encoding="utf-8")) for path in PACKAGE.glob("**/*.py")]
+    names = Counter(node.name for tree in trees for node in tree.body if isinstance(node, ast.ClassDef))
+    assert len(names) > 100 and [name for name, count in names.items() if count > 1 and name[0] != "_"] == []
+
+
+def test_tests_mirror_the_package_and_import_no_other_test():
+    tests = Path(__file__).parent
+    folders = {path.parent.name for path in tests.glob("*/test_*.py")}
+    assert folders == LEVEL.keys() - {"errors"} | {"trust"}
+    assert [
+        path.name for path in tests.glob("**/*.py") if re.search(r"(from|import) test_", path.read_text("utf-8"))
+    ] == []
+
+
+def test_a_textbook_algorithm_is_a_page_that_uses_nothing_private():
+    for path in (PACKAGE / "textbook").glob("[a-z]*.py"):
+        source = path.read_text(encoding="utf-8")
+        attributes = [node.attr for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Attribute)]
+        assert source.count("\n") < 80 and attributes and not [name for name in attributes if name.startswith("_")]

@@ -152,8 +152,9 @@ class Samples(Tabular, Mapping[Name, np.ndarray]):
     (array([1, 1, 1, 1, 1]), 5)
     """
 
-    def __init__(self, packed: Packed, indices: np.ndarray) -> None:
+    def __init__(self, packed: Packed, indices: np.ndarray, method: str, exact: bool, converged: bool = True) -> None:
         self._packed, self._indices = packed, indices  # [variables, draws]
+        self.method, self.exact, self.converged = method, exact, converged
         self.size: int = indices.shape[1]
 
     def __getitem__(self, key: Any) -> np.ndarray:

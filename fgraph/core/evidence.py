@@ -22,20 +22,22 @@ class _SoftEvidence:
     def __init__(self, weights: Any) -> None:
         self.weights = weights
 
-    def _vector(self, name: Name, states: States, array: VariableArray | None = None) -> Floats:
+    def _vector(
+        self, name: Name, states: States, array: VariableArray | None = None, what: str = "evidence on"
+    ) -> Floats:
         given, layout = self.weights, () if array is None else array.shape
         if isinstance(given, Mapping):
             by_index = {state_index(name, states, state): weight for state, weight in given.items()}
             if missing := [state for i, state in enumerate(states) if i not in by_index]:
-                raise EvidenceError(f"evidence on {name!r} gives no weight for {listing(missing)}")
+                raise EvidenceError(f"{what} {name!r} gives no weight for {listing(missing)}")
             given = [by_index[i] for i in range(len(states))]
         try:
             vector = read_values(given, None, None, [*_elements(array), Axis(name, states)])[0]
         except ModelError as error:
-            raise EvidenceError(f"evidence on {name!r}: {error}") from None
+            raise EvidenceError(f"{what} {name!r}: {error}") from None
         if vector.shape not in ((len(states),), (*layout, len(states))):
             raise EvidenceError(
-                f"evidence on {name!r} has shape {vector.shape}, but needs a weight for each of {listing(states)}"
+                f"{what} {name!r} has shape {vector.shape}, but needs a weight for each of {listing(states)}"
             )
         return vector
 
@@ -83,6 +85,13 @@ class Evidence(NamedTuple):
         chosen = self.weights[packed.state_start[:-1] + assignment]
         return float(np.log(chosen).sum()) if chosen.all() else -np.inf
 
+    def certain(self, packed: Packed) -> dict[int, int]:
+        """Return {variable: the index of its state} for those that have only one possible state."""
+        possible = np.flatnonzero(self.weights > 0)
+        owners = np.searchsorted(packed.state_start, possible, "right") - 1
+        alone = np.bincount(owners)[owners] == 1
+        return dict(zip(owners[alone].tolist(), (possible - packed.state_start[owners])[alone].tolist()))
+
     def impossible(self, cause: str = "") -> ImpossibleEvidenceError:
         """Return the error to raise when Z is 0."""
         if not self.given:
@@ -95,6 +104,8 @@ class Evidence(NamedTuple):
 
 def read_evidence(packed: Packed, evidence: Any) -> Evidence:
     """Check a mapping from variables, or arrays of them, to states or soft evidence."""
+    if isinstance(evidence, Evidence):
+        return evidence
     if evidence is None and packed.state_start[-1] > 2**16:  # ones would take as much room as an image
         return Evidence(np.broadcast_to(1.0, packed.state_start[-1]), {}, {})
     evidence = {} if evidence is None else evidence

@@ -10,11 +10,13 @@ import numpy as np
 
 from ..errors import EvidenceError, ModelError, RangeError
 from ..runtime.arrays import Floats
+from ..runtime.options import generator
 from . import frames
 from .labels import Axis, Labelled
 from .locking import HOW_TO_CHANGE, KeepsLocks, locked
 from .potentials import Table, log_sum_exp, read_values
 from .potentials import log as safe_log
+from .scopes import axis_states, matching_states
 from .text import Grid, Tabular, exp_text, label, listing, more, number
 from .variables import Name, State, States, as_names, as_states, state_index
 
@@ -99,7 +101,7 @@ class Factor(Tabular, KeepsLocks):
         >>> f.states("A")
         (0, 1)
         """
-        self._require([name])
+        self._require([[name]])
         return tuple(self._states[name])
 
     @property
@@ -126,7 +128,7 @@ class Factor(Tabular, KeepsLocks):
         """Factors are equal if they give every assignment the same weight, whatever the order of their axes."""
         if not isinstance(other, Factor):
             return NotImplemented
-        if {n: set(s) for n, s in self._states.items()} != {n: set(s) for n, s in other._states.items()}:
+        if not self._is_over_the_same(other):
             return False
         ours, theirs = (self._table, other._table) if self._is_log == other._is_log else (self._logs(), other._logs())
         return np.array_equal(ours, other._aligned(self._states, theirs))
@@ -200,6 +202,16 @@ class Factor(Tabular, KeepsLocks):
         """Return the factor quotient, where 0 / 0 is 0."""
         return self._combine(other, lambda a, b: a / _divisor(a, b, 0), lambda a, b: a - _divisor(a, b, -np.inf))
 
+    def __add__(self, other: "Factor") -> "Factor":
+        """Return the sum of two factors, as of counts."""
+        return self._combine(other, np.add, np.logaddexp) if isinstance(other, Factor) else NotImplemented
+
+    def __pow__(self, power: float) -> "Factor":
+        """Raise each weight to a positive power, as damping and tempering do."""
+        if not (isinstance(power, Real) and 0 < float(power) < math.inf):
+            raise ModelError(f"the power of a factor must be a positive number, not {power!r}")
+        return _compute(self._states, [self], lambda _, t: t, lambda t: t**power, lambda t: t * power)
+
     def sum_out(self, *names: Any) -> "Factor":
         """Sum over the named variables.
 
@@ -218,6 +230,20 @@ class Factor(Tabular, KeepsLocks):
         """
         return self._eliminate(names, np.maximum.reduce, np.maximum.reduce)
 
+    def geometric_mean(self, *distributions: "Factor") -> "Factor":
+        """Eliminate the variables of some independent distributions q, by exp E_q[log f]. Mean field does this.
+
+        >>> f = fg.Factor(["A", "B"], [[4, 9], [1, 1]])
+        >>> f.geometric_mean(fg.Factor(["A"], [0.5, 0.5])).values.round(9)
+        array([2., 3.])
+        """
+        mean = self
+        for q in distributions:
+            gone, weights = mean._require([list(q.scope)]), q._aligned(mean._states, q._weights(q._table))
+            terms = np.multiply(weights, mean._logs(), out=np.zeros(mean._table.shape), where=weights > 0)
+            mean = Factor._of(mean._without(gone), terms.sum(mean._axes_of(gone)), is_log=True)
+        return mean
+
     def marginal(self, *names: Any) -> "Factor":
         """Sum over all but the named variables, and put those in the order given.
 
@@ -226,7 +252,7 @@ class Factor(Tabular, KeepsLocks):
         array([31., 15.])
         """
         kept = self._require(names)
-        return self.sum_out(*(name for name in self.scope if name not in kept)).transpose(*kept)
+        return self.sum_out([name for name in self.scope if name not in kept]).transpose(kept)
 
     def reduce(self, evidence: Mapping[Name, State]) -> "Factor":
         """Fix some variables at the given states, and drop them from the scope.
@@ -235,7 +261,7 @@ class Factor(Tabular, KeepsLocks):
         >>> f.reduce({"A": 1}).values
         array([ 1., 10.])
         """
-        self._require([name for name, _ in evidence.items()])
+        self._require([[name for name, _ in evidence.items()]])
         fixed = {name: state_index(name, self._states[name], state) for name, state in evidence.items()}
         index = tuple(fixed.get(name, slice(None)) for name in self._axes())
         return Factor._of(self._without(fixed), self._table[index], self._is_log)
@@ -274,6 +300,50 @@ class Factor(Tabular, KeepsLocks):
         index = dict(zip(self._axes(), np.unravel_index(self._table.argmax(), self._table.shape)))
         return {name: states[int(index.get(name, 0))] for name, states in self._states.items()}
 
+    def sample(self, seed: Any = None) -> dict[Name, State]:
+        """Draw an assignment, with probability in proportion to its weight. `seed` may be a NumPy Generator.
+
+        >>> fg.Factor(["A", "B"], [[0, 5], [0, 0]]).sample()
+        {'A': 0, 'B': 1}
+        """
+        logs = self._logs()
+        if logs.max() == -np.inf:
+            raise ModelError(f"factor over ({listing(self.scope)}) is all zeros, so nothing can be drawn from it")
+        noisy = logs + generator(seed).gumbel(size=logs.shape)  # the largest of these has just that probability
+        return Factor._of(self._states, noisy, is_log=True).argmax()
+
+    def allclose(self, other: "Factor", rtol: float = 1e-5, atol: float | None = None) -> bool:
+        """Return whether |self - other| <= atol + rtol |other| everywhere, with variables and states matched by name.
+
+        By default `atol` is 1e-8 of the largest weight, so that the scale of the factors does not matter.
+
+        >>> f = fg.Factor(["A", "B"], [[30, 5], [1, 10]])
+        >>> f.allclose(f.transpose("B", "A") * 1.000001), f.allclose(f.normalize())
+        (True, False)
+        """
+        if not isinstance(other, Factor):
+            raise ModelError(f"allclose compares a Factor with another, not with a {type(other).__name__}")
+        if not self._is_over_the_same(other):
+            return False
+        ours, theirs = self._logs(), other._aligned(self._states, other._logs())
+        peak = max(ours.max(), theirs.max(), -np.finfo(float).max)
+        slack = 1e-8 if atol is None else math.exp(min(float(safe_log(atol) - peak), 1.0))
+        return np.allclose(np.exp(ours - peak), np.exp(theirs - peak), rtol, slack)
+
+    def distance(self, other: "Factor") -> float:
+        """Return the largest difference between the logs of two factors' weights, which sees the small ones too.
+
+        >>> round(fg.Factor(["A"], [0, 1e-9, 1]).distance(fg.Factor(["A"], [0, 2e-9, 1])), 4)
+        0.6931
+        """
+        if not self._is_over_the_same(other):
+            raise ModelError(f"factor over ({listing(self.scope)}) has other variables or states than the second")
+        ours, theirs = self._logs(), other._aligned(self._states, other._logs())
+        return float(abs(np.subtract(ours, theirs, out=np.zeros(ours.shape), where=ours != theirs)).max())
+
+    def _is_over_the_same(self, other: "Factor") -> bool:
+        return {n: set(s) for n, s in self._states.items()} == {n: set(s) for n, s in other._states.items()}
+
     def _as_table(self, states: Mapping[Name, States]) -> Table:
         """Return the numbers as a potential, with each variable's states in the order given."""
         return Table(self._aligned(states, self._table).reshape(1, -1), self._is_log)
@@ -290,6 +360,9 @@ class Factor(Tabular, KeepsLocks):
     def _axes(self) -> list[Name]:
         return [name for name, states in self._states.items() if len(states) > 1]
 
+    def _axes_of(self, names: list[Name]) -> tuple[int, ...]:
+        return tuple(axis for axis, name in enumerate(self._axes()) if name in names)
+
     def _without(self, names: Any) -> dict[Name, States]:
         return {name: states for name, states in self._states.items() if name not in names}
 
@@ -304,7 +377,8 @@ class Factor(Tabular, KeepsLocks):
         return np.asarray(np.exp(table))
 
     def _require(self, names: Any) -> list[Name]:
-        names = names[0] if len(names) == 1 and isinstance(names[0], (list, set)) else names
+        if len(names) == 1 and _are_several(names[0], self._states):
+            names = names[0]
         for name in names:
             if name not in self._states:
                 raise EvidenceError(f"factor over ({listing(self.scope)}) has no variable {name!r}")
@@ -323,6 +397,8 @@ class Factor(Tabular, KeepsLocks):
         if not isinstance(other, (Factor, Real)):
             return NotImplemented
         other = other if isinstance(other, Factor) else Factor([], other)
+        if self._states is other._states or list(self._states.items()) == list(other._states.items()):
+            return _compute(self._states, [self, other], lambda _, t: t, on_weights, on_logs)
         states = dict(self._states)
         for name, theirs in other._states.items():
             if name not in states or (isinstance(states[name], range) and len(theirs) == len(states[name])):
@@ -331,7 +407,7 @@ class Factor(Tabular, KeepsLocks):
 
     def _eliminate(self, names: Any, on_weights: Callable[..., Any], on_logs: Callable[..., Any]) -> "Factor":
         gone = self._require(names)
-        axes = tuple(axis for axis, name in enumerate(self._axes()) if name in gone)
+        axes = self._axes_of(gone)
         return _compute(
             self._without(gone), [self], lambda _, t: t, lambda t: on_weights(t, axes), lambda t: on_logs(t, axes)
         )
@@ -364,45 +440,14 @@ def _compute(
     return Factor._of(states, on_logs(*(arrange(f, np.asarray(f._logs())) for f in operands)), is_log=True)
 
 
+def _are_several(names: Any, known: Mapping[Name, States]) -> bool:
+    """A tuple, such as another factor's scope, is several names unless it is itself the name of a variable."""
+    if not isinstance(names, Hashable):
+        return isinstance(names, Iterable)
+    return isinstance(names, (tuple, frozenset)) and names not in known and all(name in known for name in names)
+
+
 def _divisor(a: Floats, b: Floats, zero: float) -> Floats:
     if np.any((b == zero) & (a != zero)):
         raise ModelError("the factor quotient would divide a positive weight by zero")
     return np.where(b == zero, 1.0, b)
-
-
-def matching_states(name: Name, ours: States, theirs: States) -> list[int] | None:
-    """Return where each of `theirs` is among `ours`, or None if they match as they stand."""
-    if ours is theirs or tuple(ours) == tuple(theirs):
-        return None
-    if set(ours) == set(theirs):
-        return [ours.index(state) for state in theirs]
-    if isinstance(ours, range) and len(ours) == len(theirs):  # states without names go by position
-        return None
-    raise ModelError(f"variable {name!r} has states {listing(theirs)} in one place, {listing(ours)} in another")
-
-
-def _repeated(names: list[Name]) -> int | None:
-    """Return the place of the first name that has come before."""
-    seen: set[Name] = set()
-    for i, name in enumerate(names):
-        if isinstance(name, Hashable):  # any other is refused when it is declared
-            if name in seen:
-                return i
-            seen.add(name)
-    return None
-
-
-def axis_states(axes: Sequence[Axis], shape: tuple[int, ...]) -> list[States]:
-    """Check a table's shape against its scope. A variable whose states are not known takes them from it."""
-    names, known = [axis.name for axis in axes], [axis.labels for axis in axes]
-    if len(shape) != len(names):
-        wanted = ", ".join("any" if states is None else str(len(states)) for states in known)
-        raise ModelError(f"the table has shape {shape}, but needs one axis for each variable: ({wanted})")
-    if (twice := _repeated(names)) is not None:
-        raise ModelError(f"variable {names[twice]!r} appears twice")
-    for name, states, size in zip(names, known, shape):
-        if states is not None and len(states) != size:
-            fits = all(its is None or len(its) == k for its, k in zip(known, (*shape[1:], shape[0])))
-            hint = "; the table looks transposed, as its axes must follow the variables" if fits else ""
-            raise ModelError(f"variable {name!r} has {len(states)} states, but its axis has length {size}{hint}")
-    return [states or as_states(name, size) for name, states, size in zip(names, known, shape)]

@@ -10,10 +10,11 @@ import numpy as np
 from ..errors import ModelError, OptionError
 from ..runtime.arrays import Ints
 from ..runtime.memory import check_memory
-from .factor import Factor, axis_states
+from .factor import Factor
 from .labels import Axis
 from .model import Model
 from .potentials import Block, Potential, Table, declared_states, per_factor, read_values
+from .scopes import axis_states
 from .text import listing
 from .variables import Name, State, States, VariableArray, as_names, as_states
 

@@ -179,6 +179,8 @@ def pack(model: Any) -> Packed:
     """Pack a model, or anything else that can give a factor graph."""
     if isinstance(model, Model):
         return model.pack()
+    if isinstance(model, Packed):
+        return model
     refuse_foreign(model)
     if not hasattr(model, "to_factor_graph"):
         hint = (

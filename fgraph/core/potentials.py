@@ -215,3 +215,6 @@ class Block(NamedTuple):
     potential: Potential
     name: str | None = None
     conditional: bool = False  # each table is P(last variable | the others), so it sums to 1
+
+
+LARGEST_LOG = 1e250  # so that no sum along a path can overflow

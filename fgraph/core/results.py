@@ -14,12 +14,17 @@ from ..runtime.arrays import Flags, Floats, Ints, spans
 from . import frames
 from .evidence import Evidence
 from .factor import Factor
+from .inputs import numbers
+from .own_results import read_log, read_marginals, read_states
 from .packing import Packed
 from .text import Grid, Tabular, exp_text, label, more, number
-from .variables import Name, VariableArray
+from .variables import Name, State, VariableArray
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+OWN_METHOD = "own method"
 
 
 def checked_exp(log_value: float, what: str, instead: str) -> float:
@@ -68,6 +73,8 @@ class _Result(Tabular, Mapping[Name, Any]):
 
     @cached_property
     def _covers(self) -> Flags:
+        if self._known is None:
+            return np.ones(len(self._packed.cards), bool)
         return np.bincount(np.asarray(self._known), minlength=len(self._packed.cards)) > 0
 
     def _one(self, variable: int) -> Any:
@@ -116,10 +123,38 @@ class Marginals(_Result):
     _bounds: tuple[float, float] = (-math.inf, math.inf)
     _joint: Factor | None = None
 
+    @classmethod
+    def from_dict(
+        cls,
+        tables: Mapping[Name, Any],
+        log_z: float | None = None,
+        *,
+        model: Any = None,
+        evidence: Any = None,
+        method: str = OWN_METHOD,
+        exact: bool = False,
+        converged: bool = True,
+        residuals: Any = (),
+    ) -> "Marginals":
+        """Return the result of an algorithm of your own. Each table is a list, a dict from states, or a `Factor`.
+
+        With a `model`, the tables are checked against its states, and those of observed variables may be left out.
+
+        >>> fg.Marginals.from_dict({"Rain": {"no": 0.8, "yes": 0.2}}, method="a guess")
+        Marginals (a guess, approximate)
+        variable  state  probability
+        --------  -----  -----------
+        Rain      no     0.8
+                  yes    0.2
+        """
+        packed, observed, probabilities, known = read_marginals(tables, model, evidence)
+        facts = _facts(method, exact, converged, residuals)
+        return Marginals(packed, observed, probabilities, read_log("log_z", log_z), **facts, _known=known)
+
     @property
     def log_z_bounds(self) -> tuple[float, float]:
         """Guaranteed lower and upper bounds on log Z. They are infinite where the method has none."""
-        return (self.log_z, self.log_z) if self.exact else self._bounds
+        return (self.log_z, self.log_z) if self.exact and self.log_z is not None else self._bounds
 
     @property
     def z(self) -> float:
@@ -191,7 +226,13 @@ class Marginals(_Result):
         title = f"Marginals ({self._status()})"
         if self.log_z is not None:
             title += f", log Z = {self.log_z:.10g}"
-        if self.exact and self.evidence and self._evidence.is_event and self._packed.is_normalized:
+        if (
+            self.exact
+            and self.log_z is not None
+            and self.evidence
+            and self._evidence.is_event
+            and self._packed.is_normalized
+        ):
             title += f", P(evidence) = {exp_text(self.log_z)}"
         if not self.exact and self._bounds != (-math.inf, math.inf):
             title += ", with the truth between {:.10g} and {:.10g}".format(*self._bounds)
@@ -212,23 +253,49 @@ class Assignment(_Result):
     """
 
     _indices: Ints
-    log_weight: float
+    log_weight: Any  # a float, or None from `from_dict` with no model
     _: KW_ONLY
     _bound: float = math.inf
+
+    @classmethod
+    def from_dict(
+        cls,
+        states: Mapping[Name, State],
+        log_weight: float | None = None,
+        *,
+        model: Any = None,
+        evidence: Any = None,
+        method: str = OWN_METHOD,
+        exact: bool = False,
+        converged: bool = True,
+        residuals: Any = (),
+    ) -> "Assignment":
+        """Return the result of a search of your own. A `model` checks the states, and gives the log weight.
+
+        >>> guess = fg.Assignment.from_dict({"A": 0, "B": 1, "C": 1, "D": 0}, model=fg.examples.misconception())
+        >>> round(guess.weight), guess.exact
+        (5000000, False)
+        """
+        packed, observed, indices, total = read_states(states, read_log("log_weight", log_weight), model, evidence)
+        return Assignment(packed, observed, indices, total, **_facts(method, exact, converged, residuals))
 
     @property
     def log_weight_bound(self) -> float:
         """A guaranteed upper bound on the best log weight. It is infinite where the method has none."""
-        return self.log_weight if self.exact and self._bound == math.inf else self._bound
+        return (
+            self.log_weight if self.exact and self._bound == math.inf and self.log_weight is not None else self._bound
+        )
 
     @property
     def weight(self) -> float:
         """The unnormalised weight. For a Bayesian network it is P(assignment), evidence included."""
-        return checked_exp(self.log_weight, "the weight", "log_weight")
+        return checked_exp(-self.energy, "the weight", "log_weight")
 
     @property
     def energy(self) -> float:
         """Minus the log weight."""
+        if self.log_weight is None:
+            raise AttributeError("this assignment has no weight; give from_dict its model or its log_weight")
         return 0.0 - self.log_weight
 
     def to_pandas(self) -> "pd.Series":
@@ -250,13 +317,34 @@ class Assignment(_Result):
 
     def _grid(self, limit: int | None) -> Grid:
         rows = [[label(name), label(self[name])] for name in islice(self, limit)]
-        title = f"Assignment ({self._status()}), log weight = {self.log_weight:.10g}"
+        title = f"Assignment ({self._status()})"
+        if self.log_weight is not None:
+            title += f", log weight = {self.log_weight:.10g}"
         if not self.exact and self._bound < math.inf:
             title += f", and none is above {self._bound:.10g}"
         return Grid(["variable", "state"], rows, title, more(len(self), limit, "variables"))
+
+
+def _facts(method: str, exact: bool, converged: bool, residuals: Any) -> dict[str, Any]:
+    changes = numbers(residuals, "residuals").astype(float).ravel()
+    return {"method": str(method), "exact": bool(exact), "converged": bool(converged), "residuals": changes}
+
+
+def as_marginals(result: Any, packed: Packed, evidence: Any = None, method: str = OWN_METHOD) -> Marginals:
+    """Return marginals as this model lays them out. They may be a plain dict, or a result that was made without it."""
+    if not isinstance(result, Marginals):
+        return Marginals.from_dict(result, model=packed, evidence=evidence, method=method)
+    if result._packed is packed:
+        return result
+    packed, observed, probabilities, known = read_marginals(result, packed, evidence)
+    facts = _facts(result.method, result.exact, result.converged, result.residuals)
+    return Marginals(packed, observed, probabilities, result.log_z, **facts, _known=known, _bounds=result._bounds)
 
 
 def state_array(states: Any) -> np.ndarray:
     """Return states as a 1-D array, without letting NumPy turn mixed names into one type."""
     plain = len(set(map(type, states))) == 1 and isinstance(states[0], (int, float, str))
     return np.array(states) if plain else np.fromiter(states, object, len(states))
+
+
+ENOUGH_SAMPLES = 50  # with a smaller effective size, even the standard errors are not to be trusted

@@ -1,24 +1,17 @@
-"""What an algorithm did, as plain data. `trace=True` puts one of these in `result.trace`.
+"""What an algorithm did, as plain data. `trace=True` puts one of these in `result.trace`."""
 
-Every number here is read from the tables that the engine computed for the answer.
-"""
-
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral
-from operator import mul
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from ..errors import OptionError, TooLargeError, UnknownKeyError
-from ..runtime.arrays import Floats
+from .algebra import ONE, product
 from .display import render
 from .factor import Factor
 from .packing import Packed
-from .text import label, listing
+from .text import label
 from .variables import Name, State
 
 MAX_LOOPY_MESSAGES = 2**16  # entries in one sweep's messages; a larger run records only its beliefs
@@ -68,7 +61,7 @@ class ModelFactor(FactorNode):
 class Trace:
     """The base of all traces. Each prints as text, and renders as an HTML page or as LaTeX."""
 
-    _packed: Packed
+    _packed: Any  # the model, `Packed`, or None if its factors are not tables
     evidence: Mapping[Any, Any]
 
     def to_text(self, **options: Any) -> str:
@@ -96,19 +89,33 @@ class Trace:
         """
         return render("trace_latex", self, **options)
 
-    def _repr_html_(self) -> str:
-        return render("trace_in_notebook", self)
+    def _repr_html_(self) -> str | None:
+        return None if self._packed is None else render("trace_in_notebook", self)
 
     def __repr__(self) -> str:
-        return self.to_text()
+        return f"<{type(self).__name__}>" if self._packed is None else self.to_text()
+
+    def _ones(self, *names: Name) -> Factor:
+        return ones(self._packed, names)
 
     def _names(self, end: Any) -> list[Any]:
-        """Return the ways in which a user may name one end of a message."""
-        if not isinstance(end, FactorNode):
-            return [end]
-        is_cpd = end.number is not None and self._packed.conditional[end.number]
-        letter = "f" if is_cpd else end.name[0] if end.is_evidence else None
-        return [end, end.name, *([f"{letter}_{label(end.scope[-1])}"] if letter and end.scope else [])]
+        return names_of(end, self._packed)
+
+
+def ones(packed: Packed | None, names: Sequence[Name]) -> Factor:
+    """Return the factor that is 1 everywhere. A table has these variables, so that it can be shown."""
+    if packed is None:
+        return ONE
+    return Factor._ones(packed.variables.states_by_name(map(packed.variables.number, names)))
+
+
+def names_of(end: Any, packed: Packed) -> list[Any]:
+    """Return the ways in which a user may name one end of a message."""
+    if not isinstance(end, FactorNode):
+        return [end]
+    is_cpd = end.number is not None and packed.conditional[end.number]
+    letter = "f" if is_cpd else end.name[0] if end.is_evidence else None
+    return [end, end.name, *([f"{letter}_{label(end.scope[-1])}"] if letter and end.scope else [])]
 
 
 class Message(NamedTuple):
@@ -232,110 +239,7 @@ class EliminationTrace(Trace):
     @cached_property
     def result(self) -> Factor:
         """The product of the remaining factors, not normalised."""
-        return reduce(mul, (node.table for node in self.remaining), Factor([], 1.0))
-
-
-@dataclass(eq=False, repr=False)
-class JunctionTreeTrace(_Passing):
-    """Every stage of the junction tree algorithm. Cliques are numbered from 0, and shown as C1, C2, ...
-
-    A method takes a clique as its number, as it is shown, or as its variables in any order.
-
-    >>> trace = fg.infer(fg.examples.misconception(), trace=True).trace
-    >>> trace.cliques, trace.separator_belief(1, 0).values.ravel()
-    ([('A', 'B', 'D'), ('B', 'C', 'D')], array([ 600200., 1300130., 5100510.,  201000.]))
-    """
-
-    moral_edges: list[tuple[Name, Name]]
-    order: tuple[Name, ...]
-    fill_edges: list[tuple[Name, Name, Name]]  # (the variable being eliminated, one end, the other end)
-    cliques: list[tuple[Name, ...]]
-    separators: dict[tuple[int, int], tuple[Name, ...]]  # the maximum spanning tree, as (child, parent)
-    assignment: list[list[FactorNode]]  # for each clique, its factors
-    best: dict[Name, State]  # the assignment that backtracking found; empty unless `maximize`
-
-    @cached_property
-    def clique_graph(self) -> dict[tuple[int, int], int]:
-        """For each two cliques that overlap, the number of variables that they share."""
-        return dict(self._overlaps())
-
-    def _overlaps(self) -> Iterator[tuple[tuple[int, int], int]]:
-        """Yield the items of `clique_graph` one by one, since they can be quadratically many."""
-        holding: dict[Name, list[int]] = {}
-        for i, clique in enumerate(self.cliques):
-            for name in clique:
-                holding.setdefault(name, []).append(i)
-        for i, clique in enumerate(self.cliques):
-            shared = Counter(j for name in clique for j in holding[name] if j > i)
-            yield from (((i, j), shared[j]) for j in sorted(shared))
-
-    def message(self, source: Any, target: Any) -> Factor:
-        """Return the raw message between two neighbouring cliques.
-
-        >>> fg.infer(fg.examples.misconception(), trace=True).trace.message("C1", "C2").scope
-        ('B', 'D')
-        """
-        return super().message(self._number(source), self._number(target))
-
-    def potential(self, clique: Any) -> Factor:
-        """Return the product of a clique's factors.
-
-        >>> fg.infer(fg.examples.misconception(), trace=True).trace.potential(["A", "B", "D"])[0, 0, 0]
-        3000.0
-        """
-        i = self._number(clique)
-        return self._over(i, [node.table for node in self.assignment[i]])
-
-    def belief(self, clique: Any) -> Factor:
-        """Return a clique's calibrated belief: its potential times all its messages, not normalised.
-
-        >>> round(fg.infer(fg.examples.misconception(), trace=True).trace.belief("C1").values.sum())
-        7201840
-        """
-        i = self._number(clique)
-        return self._over(i, [self.potential(i), *(message.values for message in self.arriving(i))])
-
-    def separator_belief(self, clique: Any, other: Any) -> Factor:
-        """Return the product of the two messages between neighbouring cliques.
-
-        >>> round(fg.infer(fg.examples.misconception(), trace=True).trace.separator_belief(0, 1)[0, 0])
-        600200
-        """
-        return self.message(clique, other) * self.message(other, clique)
-
-    def rooted_at(self, clique: Any) -> "JunctionTreeTrace":
-        """Return the trace with another clique as the root. The messages are the same, in another order.
-
-        >>> trace = fg.infer(fg.examples.misconception(), trace=True).trace
-        >>> [(m.source, m.target) for m in trace.rooted_at(["B", "C", "D"]).messages]
-        [(0, 1), (1, 0)]
-        """
-        parent, path = dict(self.separators.keys()), [self._number(clique)]
-        while path[-1] in parent:
-            path.append(parent[path[-1]])
-        # Only the edges between the old root and the new one turn round, and they go last.
-        turned = list(zip(path, path[1:]))[::-1]
-        on_path = set(path)
-        links = [link for link in self.separators if link[0] not in on_path] + [(j, i) for i, j in turned]
-        shared = self.separators | {(j, i): self.separators[i, j] for i, j in turned}
-        values = {(message.source, message.target): message.values for message in self.messages}
-        inward = [Message(i, j, values[i, j], True) for i, j in links]
-        outward = [Message(j, i, values[j, i], False) for i, j in links[::-1]]
-        return replace(self, messages=inward + outward, separators={link: shared[link] for link in links})
-
-    def _number(self, clique: Any) -> int:
-        if isinstance(clique, Integral) and 0 <= int(clique) < len(self.cliques):
-            return int(clique)
-        members = set(clique) if isinstance(clique, (list, tuple, set, frozenset)) else None
-        for i, names in enumerate(self.cliques):
-            if set(names) == members or (isinstance(clique, str) and clique == f"C{i + 1}"):
-                return i
-        known = (f"{i} is C{i + 1} ({listing(names, show=label)})" for i, names in enumerate(self.cliques))
-        raise UnknownKeyError(f"there is no clique {clique!r}; {listing(known, 8, str)}")
-
-    def _over(self, clique: int, factors: Sequence[Factor]) -> Factor:
-        variables = self._packed.variables
-        return reduce(mul, factors, Factor._ones(variables.states_by_name(map(variables.number, self.cliques[clique]))))
+        return product(*(node.table for node in self.remaining), self._ones())
 
 
 class Sweep(NamedTuple):
@@ -344,7 +248,7 @@ class Sweep(NamedTuple):
     beliefs: Mapping[Name, Factor]
     residual: float
     log_z: float | None  # the Bethe estimate; max-product has none
-    log_messages: Floats | None = None  # flat, for `LoopyTrace.messages` to read
+    messages: Iterable[tuple[FactorNode, Name, Factor]] | None = None  # None if they were too many to keep
 
 
 @dataclass(eq=False, repr=False)
@@ -361,6 +265,7 @@ class LoopyTrace(Trace):
     damping: float
     converged: bool
     sweeps: list[Sweep]
+    residual_is_change: bool = False  # of a message; otherwise it is how far the factors' and variables' beliefs differ
 
     def messages(self, sweep: int = -1) -> Iterator[tuple[FactorNode, Name, Factor]]:
         """Yield (factor, variable, message) as they stood after `sweeps[sweep]`, each scaled to sum to 1.
@@ -374,15 +279,9 @@ class LoopyTrace(Trace):
         """
         if not (isinstance(sweep, Integral) and -len(self.sweeps) <= sweep < len(self.sweeps)):
             raise OptionError(f"sweep must be from 0 to {len(self.sweeps) - 1}, not {sweep!r}")
-        if (logs := self.sweeps[sweep].log_messages) is None:
+        if (messages := self.sweeps[sweep].messages) is None:
             raise TooLargeError(f"messages are recorded only up to {MAX_LOOPY_MESSAGES:,} entries a sweep")
-        packed, start = self._packed, 0
-        for f in np.flatnonzero(np.diff(packed.scopes[0]) > 1).tolist():
-            node = ModelFactor(packed, f)
-            for name in node.scope:
-                states = packed.variables.states(packed.variables.number(name))
-                own = logs[start : (start := start + len(states))]
-                yield node, name, Factor._of({name: states}, own, is_log=True).normalize()
+        return iter(messages)
 
     def message(self, factor: Any, variable: Name, sweep: int = -1) -> Factor:
         """Return one of `messages`. The factor is given by its name, or as it is printed.

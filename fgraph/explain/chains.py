@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from ..core.chain_results import TrellisTrace
 from ..core.text import exp_text, label
 from ..errors import OptionError, TooLargeError
-from ..inference.chains.results import TrellisTrace
 from ..models.chains.emissions import CategoricalEmission
 from ..models.chains.hmm import HMM
 from ..models.chains.linear import LinearChain

@@ -1,5 +1,6 @@
-"""Several methods side by side on one model, against the exact answer."""
+"""Several methods side by side on one model, against the exact answer or another reference."""
 
+import inspect
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -7,9 +8,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from ..core.model import pack
-from ..core.results import Marginals
+from ..core.packing import Packed
+from ..core.results import OWN_METHOD, Marginals, as_marginals
 from ..core.text import Grid, Tabular, label, listing
-from ..errors import ConvergenceWarning, FGraphError, ImpossibleEvidenceError, OptionError
+from ..errors import ConvergenceWarning, FGraphError, ImpossibleEvidenceError, OptionError, TooLargeError
 from ..inference.automatic import infer
 from ..inference.bounds.mean_field import mean_field
 from ..inference.bounds.regions import join_graph_bp, mini_bucket
@@ -20,8 +22,8 @@ from ..inference.exact.variable_elimination import variable_elimination
 from ..inference.propagation.loopy import loopy_bp
 from ..inference.sampling.gibbs import gibbs
 from ..inference.sampling.importance import annealed_importance_sampling, likelihood_weighting
-from ..runtime.arrays import Floats
 from ..runtime.timing import clock
+from .overlays import shared_evidence
 from .plots import plot_scores
 
 if TYPE_CHECKING:
@@ -46,15 +48,22 @@ class Score(NamedTuple):
 
 
 class Comparison(Tabular):
-    """What `compare` found: the `exact` marginals, and a list of `scores`. It prints as a table, and can `plot`.
+    """What `compare` found: the `reference` marginals, and a list of `scores`. It prints as a table, and can `plot`.
 
     >>> comparison = fg.compare(fg.examples.misconception(), ["loopy_bp"])
     >>> round(comparison.scores[0].log_z_error, 3)
     1.077
     """
 
-    def __init__(self, exact: Marginals, scores: list[Score]) -> None:
-        self.exact, self.scores = exact, scores
+    def __init__(self, reference: Marginals, scores: list[Score]) -> None:
+        self.reference, self.scores = reference, scores
+
+    @property
+    def exact(self) -> Marginals:
+        """The reference, if that is exact."""
+        if not self.reference.exact:
+            raise AttributeError("this comparison is against an approximate answer, which is its `reference`")
+        return self.reference
 
     def _grid(self, limit: int | None) -> Grid:
         def shown(value: float | None, form: str) -> str:
@@ -73,7 +82,10 @@ class Comparison(Tabular):
             for score in self.scores
         ]
         header = ["method", "largest error", "mean error", "log Z", "log Z error", "seconds", "remark"]
-        return Grid(header, rows, f"Against the exact answer, whose log Z is {self.exact.log_z:.8g}")
+        title = "Against the " + ("exact answer" if self.reference.exact else f"reference ({self.reference._status()})")
+        if self.reference.log_z is not None:
+            title += f", whose log Z is {self.reference.log_z:.8g}"
+        return Grid(header, rows, title)
 
     def to_pandas(self) -> "pd.DataFrame":
         """Return a data frame with a row for each method. What a method does not give is missing.
@@ -95,15 +107,18 @@ class Comparison(Tabular):
         >>> axes = fg.compare(fg.examples.misconception(), ["loopy_bp", "mean_field"]).plot()
         >>> axes[0].figure.savefig(folder / "comparison.png")
         """
-        return plot_scores(self.scores, axes)
+        return plot_scores(self.scores, axes, self.reference.exact)
 
 
-def compare(model: Any, evidence: Any = None, methods: Any = None, *, seed: Any = 0) -> Comparison:
+def compare(
+    model: Any, evidence: Any = None, methods: Any = None, *, reference: Any = None, seed: Any = 0
+) -> Comparison:
     """Run some methods, and measure their errors against the exact answer, and their times without compiling.
 
     `methods` is a list of functions of (model, evidence) or of their names in fgraph, or a mapping from labels to
-    such; `functools.partial` sets options. With no evidence, it may come second. A method that takes a `seed`
-    gets this one. One that fails is listed with its error.
+    such; `functools.partial` sets options. With no evidence, it may come second. A function of your own may return a
+    plain dict, as for `Marginals.from_dict`. A method that takes a `seed` gets this one. One that fails is listed
+    with its error. For a model too wide to solve, give a `reference`: a result, a dict or a method.
 
     >>> from functools import partial
     >>> methods = {"BP": fg.loopy_bp, "clusters of 3": partial(fg.join_graph_bp, i_bound=3)}
@@ -115,9 +130,26 @@ def compare(model: Any, evidence: Any = None, methods: Any = None, *, seed: Any 
     if _are_methods(evidence, model):
         evidence, methods = methods, evidence
     functions = _functions(_USUAL if methods is None else methods)
-    exact = infer(model, evidence)
-    scores = [_score(name, function, model, evidence, exact, seed) for name, function in functions]
-    return Comparison(exact, scores)
+    evidence = {} if evidence is None else evidence
+    truth = _reference(model, evidence, reference, seed)
+    return Comparison(truth, [_score(name, function, model, evidence, truth, seed) for name, function in functions])
+
+
+def _reference(model: Any, evidence: Any, reference: Any, seed: Any) -> Marginals:
+    if reference is None:
+        try:
+            return infer(model, evidence)
+        except TooLargeError as error:
+            advice = 'Give another answer to compare with, such as reference="gibbs"'
+            raise TooLargeError(error.cause, advice) from None
+    name = OWN_METHOD
+    if isinstance(reference, str) or callable(reference):
+        ((name, function),) = _functions(reference)
+        reference = _call(function, model, evidence, seed)
+    packed = pack(model)
+    if isinstance(reference, Marginals) and reference.evidence:
+        shared_evidence(packed, [evidence, reference.evidence])
+    return _as_marginals(reference, packed, evidence, name)
 
 
 def _are_methods(argument: Any, model: Any) -> bool:
@@ -150,37 +182,41 @@ def _name(method: Any) -> str:
     return f"{name}({options})" if options else name
 
 
-def _score(name: str, function: Callable[..., Any], model: Any, evidence: Any, exact: Marginals, seed: Any) -> Score:
-    seeded = "seed" in getattr(getattr(function, "func", function), "__annotations__", {})
-    options = {"seed": seed} if seeded and "seed" not in getattr(function, "keywords", {}) else {}
+def _call(function: Callable[..., Any], model: Any, evidence: Any, seed: Any) -> Any:
+    takes_seed = "seed" in inspect.signature(function).parameters and "seed" not in getattr(function, "keywords", {})
+    return function(model, evidence, seed=seed) if takes_seed else function(model, evidence)
+
+
+def _as_marginals(result: Any, packed: Packed, evidence: Any, name: Any) -> Marginals:
+    try:
+        return as_marginals(result, packed, evidence, label(name))
+    except FGraphError as error:
+        raise OptionError(f"{name} must return the Marginals of this model's variables, or a dict: {error}") from None
+
+
+def _score(name: str, function: Callable[..., Any], model: Any, evidence: Any, truth: Marginals, seed: Any) -> Score:
     began = clock()
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # the table says so instead
-            result = function(model, evidence, **options)
+            result = _call(function, model, evidence, seed)
     except (ImpossibleEvidenceError, OptionError):
         raise
     except FGraphError as error:
         return Score(name, clock() - began, failure=str(error))
-    seconds = clock() - began
-    if not isinstance(result, Marginals) or len(result) != len(exact):
-        raise OptionError(f"{name} must return the Marginals of all variables to be compared")
-    errors = abs(_in_order_of(exact, result, name) - exact._probabilities)
-    observed = int((exact._packed.normalized(1.0 * (exact._evidence.weights > 0)) == 1).sum())
-    mean = float(errors.sum()) / 2 / max(len(exact) - observed, 1)
-    log_z_error = None if result.log_z is None else result.log_z - exact.log_z
+    seconds, packed = clock() - began, truth._packed
+    laid_out = _as_marginals(result, packed, truth._evidence, name)
+    if len(missing := np.flatnonzero(truth._covers & ~laid_out._covers)):
+        left_out = listing(map(packed.variables.name, missing))
+        raise OptionError(
+            f"{name} must return the Marginals of all variables to be compared, but has none of {left_out}"
+        )
+    errors = abs(laid_out._probabilities - truth._probabilities)[np.repeat(truth._covers, packed.cards)]
+    unobserved = len(truth) - truth._covers[list(truth._evidence.certain(packed))].sum()
+    mean = float(errors.sum() / 2 / max(unobserved, 1))
+    log_z_error = None if laid_out.log_z is None or truth.log_z is None else laid_out.log_z - truth.log_z
+    result = result if isinstance(result, Marginals) else laid_out
     return Score(name, seconds, result, float(errors.max(initial=0)), mean, log_z_error)
-
-
-def _in_order_of(exact: Marginals, result: Marginals, method: str) -> Floats:
-    """Return a result's probabilities as the exact answer lays them out. It may come from another model."""
-    if result._packed is exact._packed:
-        return result._probabilities
-    try:
-        tables = [result[name]._as_table(factor._states).values for name, factor in exact.items()]
-    except FGraphError as error:
-        raise OptionError(f"{method} must return the Marginals of this model's variables: {error}") from None
-    return np.concatenate([np.empty(0), *tables], None)
 
 
 def _remark(result: Any) -> str:

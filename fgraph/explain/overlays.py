@@ -2,16 +2,18 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from ..core.clique_traces import JunctionTreeTrace
 from ..core.evidence import Evidence, read_evidence
 from ..core.factor import Factor
 from ..core.packing import Packed
-from ..core.results import Assignment, Marginals
+from ..core.results import Assignment, Marginals, as_marginals
 from ..core.text import exp_text, label, listing
-from ..core.traces import FactorNode, JunctionTreeTrace, MessageTrace
+from ..core.traces import FactorNode, MessageTrace
 from ..errors import EvidenceError, OptionError
 from .parts import Bar, Key, Note
 from .scene import CliqueKey, FactorKey, Pair, SceneOptions, SeparatorKey
@@ -37,6 +39,30 @@ def shared_evidence(packed: Packed, given: Iterable[Any]) -> Evidence:
 def evidence_text(evidence: Evidence) -> str:
     """Return evidence as a short line."""
     return listing(evidence.given.items(), 6, lambda item: f"{label(item[0])} = {label(item[1]):.40}") or "none"
+
+
+def are_tables(thing: Any) -> bool:
+    """Return whether this is a plain dict from variables to their distributions, and not from legends to results."""
+    if not isinstance(thing, dict) or not thing:
+        return False
+    first = next(iter(thing.values()))
+    if isinstance(first, (Marginals, Assignment)):
+        return False
+    if isinstance(first, dict):
+        return isinstance(next(iter(first.values()), None), Real)
+    return np.ndim(first) > 0
+
+
+def on_model(result: Any, packed: Packed, evidence: Any = None) -> Any:
+    """Match a plain dict, or a result that was made from one with no model, to a model. Leave anything else."""
+    has_no_model = isinstance(result, (Marginals, Assignment)) and not result._packed.factor_count
+    if has_no_model and evidence is None and result.evidence:
+        evidence = result.evidence
+    if are_tables(result) or (has_no_model and isinstance(result, Marginals)):
+        return as_marginals(result, packed, evidence)
+    if has_no_model:
+        return Assignment.from_dict(result, model=packed, evidence=evidence, method=result.method, exact=result.exact)
+    return Assignment.from_dict(result, model=packed, evidence=evidence) if isinstance(result, dict) else result
 
 
 def check_result(packed: Packed, result: Any) -> None:

@@ -10,7 +10,7 @@ from ..core.results import Assignment, Marginals
 from ..core.text import label
 from ..errors import OptionError, TooLargeError
 from .marks import COLORS
-from .overlays import check_result, evidence_text
+from .overlays import are_tables, check_result, evidence_text, on_model
 from .parts import Bar, text_width
 
 if TYPE_CHECKING:
@@ -28,7 +28,8 @@ _SERIES = (COLORS["blue"], "#e08a2e", "#2f8f6b", "#8a5cb0", "#7b8794", "#c2453d"
 def plot_marginals(results: Any, variables: Any = None, *, ax: "Axes | None" = None) -> "Axes":
     """Draw a bar for each state of each variable, or of those named, and return the matplotlib Axes.
 
-    `results` is one `Marginals`, or several to compare, as a list or as a dict from their legends.
+    `results` is one `Marginals`, or several to compare, as a list or as a dict from their legends. A plain dict
+    from variables to their distributions serves as a `Marginals`.
 
     >>> asia = fg.examples.asia()
     >>> ax = fg.plot_marginals({"prior": fg.infer(asia), "smoker": fg.infer(asia, {"S": 1})}, ["B"])
@@ -110,7 +111,7 @@ def plot_convergence(results: Any, *, ax: "Axes | None" = None) -> "Axes":
     return _finish(ax, ax.lines[-len(series) :], series, literal_style(name for name, _ in series))
 
 
-def plot_scores(scores: Sequence[Any], axes: Any) -> "list[Axes]":
+def plot_scores(scores: Sequence[Any], axes: Any, is_exact: bool) -> "list[Axes]":
     """Draw a chart for each measure of a `Comparison`, with a bar for each method."""
     from matplotlib import pyplot
 
@@ -130,7 +131,7 @@ def plot_scores(scores: Sequence[Any], axes: Any) -> "list[Axes]":
         ax.use_sticky_edges = measure != "log_z_error"
         ax.margins(x=0.3)
         ax.locator_params("x", nbins=4)
-        ax.set(title=title, ylim=(len(values) - 0.5, -0.5))
+        ax.set(title=title if is_exact else title.replace("truth", "reference"), ylim=(len(values) - 0.5, -0.5))
         ax.spines[["top", "right"]].set_visible(False)
     names = [label(score.method) + remark for score, remark in zip(scores, remarks)]
     axes[0].set_yticks(range(len(names)), names, **literal_style(names))
@@ -139,9 +140,16 @@ def plot_scores(scores: Sequence[Any], axes: Any) -> "list[Axes]":
 
 def _named(results: Any, kinds: tuple[type, ...]) -> list[tuple[str, Any]]:
     """Return each result with its legend, which always tells if it did not converge."""
-    is_one = isinstance(results, (Marginals, Assignment)) or not isinstance(results, (Mapping, list, tuple))
+    is_one = (
+        isinstance(results, (Marginals, Assignment))
+        or are_tables(results)
+        or not isinstance(results, (Mapping, list, tuple))
+    )
     results = [results] if is_one else results
     named = list(results.items()) if isinstance(results, Mapping) else [(None, result) for result in results]
+    if model := next((r._packed for _, r in named if isinstance(r, Marginals) and r._packed.factor_count), None):
+        named = [(name, on_model(result, model)) for name, result in named]
+    named = [(name, Marginals.from_dict(result) if are_tables(result) else result) for name, result in named]
     if wrong := [type(r).__name__ for _, r in named if not isinstance(r, kinds)] if named else ["nothing"]:
         wanted = " or ".join(kind.__name__ for kind in kinds)
         raise OptionError(f"expected {wanted}, such as infer or loopy_bp returns, not {wrong[0]}")

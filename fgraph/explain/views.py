@@ -7,12 +7,13 @@ from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
+from ..core.clique_traces import JunctionTreeTrace
 from ..core.evidence import Evidence
 from ..core.model import Model, pack, refuse_foreign
 from ..core.packing import Packed
 from ..core.results import Assignment, Marginals
 from ..core.text import listing
-from ..core.traces import JunctionTreeTrace, MessageTrace, Trace
+from ..core.traces import MessageTrace, Trace
 from ..errors import ModelError, OptionError, TooLargeError
 from ..inference.exact.junction_tree import JunctionTree
 from ..models.bayesian import BayesianNetwork
@@ -98,6 +99,7 @@ def _what_is_known(thing: Any, packed: Packed, evidence: Any, result: Any) -> tu
     if result is None and isinstance(thing, answers):
         result = thing
     if result is not None:
+        result = overlays.on_model(result, packed, evidence)
         overlays.check_result(packed, result)
     brought = [each.evidence for each in (result, thing) if isinstance(each, (Trace, *answers))]
     return overlays.shared_evidence(packed, [evidence, *brought]), result

@@ -11,7 +11,7 @@ import numpy as np
 from ..core.evidence import Evidence
 from ..core.packing import Packed
 from ..core.potentials import log
-from ..core.results import Marginals
+from ..core.results import ENOUGH_SAMPLES, Marginals
 from ..core.rules import GIVEN, TRELLIS
 from ..errors import ImpossibleEvidenceError, ModelError, TooLargeError
 from ..runtime.arrays import Ints, spans
@@ -34,7 +34,7 @@ from .exact.variable_elimination import log_partition
 from .propagation.loopy import choose_stages, run_stages
 from .propagation.passing import Options, Passing, scheduler_for
 from .propagation.rules import Factors
-from .sampling.estimates import ENOUGH_SAMPLES, SampleSums, WeightedSums
+from .sampling.estimates import SampleSums, WeightedSums
 from .sampling.importance import anneal
 from .sampling.sites import make_sites, sweep_work
 from .sampling.zeros import has_zeros

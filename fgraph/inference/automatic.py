@@ -37,7 +37,7 @@ def infer(
 
         return infer_within(*observe(model, evidence), variables, time_limit, options)
     if trace:
-        from .exact.recording import traced_junction_tree
+        from .exact.tracing import traced_junction_tree
 
         return traced_junction_tree(*observe(model, evidence), variables, False, options)
     return exact_marginals(*observe(model, evidence), variables, "junction tree", **options)

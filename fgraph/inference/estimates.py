@@ -31,7 +31,22 @@ class Estimate:
 
     values: np.ndarray
     model: Any
-    result: Any
+    result: Marginals | Assignment
+
+    @property
+    def method(self) -> str:
+        """The solver's name."""
+        return self.result.method
+
+    @property
+    def exact(self) -> bool:
+        """Whether the solver's answer is exact."""
+        return self.result.exact
+
+    @property
+    def converged(self) -> bool:
+        """Whether the solver converged."""
+        return self.result.converged
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -77,7 +92,9 @@ def bayes_estimate(
     if loss == "mean" and np.array(array.declaration.states).dtype.kind not in "biuf":
         raise ModelError(f"a mean needs states that are numbers, but {variables!r} has {listing(states.tolist())}")
     result = (solver or (most_probable if loss == "map" else infer))(model, evidence, **options)
-    needed = Assignment if loss == "map" else Marginals
+    needed: Any = Assignment if loss == "map" else Marginals
+    if isinstance(result, dict):
+        result = needed.from_dict(result, model=model, evidence=evidence)
     if not isinstance(result, needed):
         raise OptionError(f"loss={loss!r} needs a solver that returns {needed.__name__}, not {type(result).__name__}")
     if loss == "map":

@@ -12,13 +12,13 @@ from ..core.data import Data
 from ..core.evidence import MISSING
 from ..core.packing import Packed
 from ..core.potentials import Block, Table, log
+from ..core.training import Training
 from ..core.variables import Variables
 from ..errors import OptionError
 from ..runtime.arrays import Flags, Floats, starts
 from ..runtime.options import check_counts, check_iteration_options, generator
 from .counts import ExpectedCounts, check_possible, observed_counts, weighted_sum
 from .em import Expectation, expectation_maximization, twins
-from .training import Training
 
 _STARTING_TABLES = "the tables that EM starts from; use start='data'"
 

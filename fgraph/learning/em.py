@@ -6,11 +6,11 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from ..core.training import STILL_IMPROVING, Training
 from ..runtime.arrays import Flags, Floats
 from ..runtime.jobs import Job
 from ..runtime.options import check_iteration_options
 from ..runtime.progress import Progress
-from .training import STILL_IMPROVING, Training
 
 M = TypeVar("M")
 

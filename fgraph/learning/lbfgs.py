@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..core.training import STILL_IMPROVING, Training
 from ..errors import ModelError
 from ..runtime.arrays import Floats
 from ..runtime.progress import Progress
 from . import vectors
 from .conditioning import search_directions
-from .training import STILL_IMPROVING, Training
 
 Objective = Callable[[Floats], tuple[float, Floats]]  # weights -> (loss, a new array with its gradient)
 Amounts = Any  # one number, or one for each weight

@@ -12,6 +12,7 @@ from ..core.evidence import MISSING
 from ..core.inputs import finite
 from ..core.potentials import Block, Shape
 from ..core.text import label, listing
+from ..core.training import Training
 from ..core.variables import Name, States, Variables
 from ..errors import ImpossibleEvidenceError, ModelError, OptionError, TooLargeError
 from ..runtime.arrays import Floats, starts
@@ -22,7 +23,6 @@ from .likelihood import LikelihoodLoss, Moments
 from .options import TrainingOptions
 from .pseudo import PseudoLikelihood
 from .scaling import iterative_scaling
-from .training import Training
 
 
 class Featured(Protocol):

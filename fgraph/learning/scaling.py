@@ -14,10 +14,10 @@ from typing import Protocol
 import numpy as np
 
 from ..core.potentials import log
+from ..core.training import STILL_IMPROVING, Training
 from ..runtime.arrays import Floats
 from ..runtime.progress import Progress
 from .likelihood import Moments
-from .training import STILL_IMPROVING, Training
 
 _SHIFTS = np.array([-9.0, -3.0, -1.0, 0.0, 1.0, 3.0, 9.0])  # where IIS looks, in units of GIS's longest step
 _LONGEST = 50.0  # nats, for the most that one step changes an assignment's weight by

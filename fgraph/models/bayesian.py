@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..core.factor import Factor, axis_states
+from ..core.factor import Factor
 from ..core.factor_graph import FactorGraph, factor_as_table
 from ..core.labels import Axis
 from ..core.model import Model
 from ..core.packing import Packed
 from ..core.potentials import RESIDUE, ROW_TOLERANCE, Block, Potential, Table, read_values
 from ..core.probabilities import _ROUNDING, rescaled_rows
+from ..core.scopes import axis_states
 from ..core.text import label, listing
 from ..core.variables import Name, State, States, as_names, state_index
 from ..errors import ModelError
@@ -22,7 +23,7 @@ from .markov import MarkovNetwork
 if TYPE_CHECKING:
     import networkx as nx
 
-    from ..learning.training import Training
+    from ..core.training import Training
 
 
 class BayesianNetwork(Model):
@@ -193,8 +194,8 @@ class BayesianNetwork(Model):
         >>> bn.cpd("B").values, bn.training.converged
         (array([[0.5, 0.5], [0. , 1. ]]), True)
         """
+        from ..core.training import warn_if_unsettled
         from ..learning.cpds import fit_tables
-        from ..learning.training import warn_if_unsettled
         from . import bayesian_learning as learning
 
         network, data = learning.structure_and_data(self, rows, edges, weights)

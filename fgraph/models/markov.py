@@ -15,7 +15,7 @@ from ..structure.graphs import interaction_graph
 if TYPE_CHECKING:
     import networkx as nx
 
-    from ..learning.training import Training
+    from ..core.training import Training
 
 
 class MarkovNetwork(FactorGraph):
@@ -57,8 +57,8 @@ class MarkovNetwork(FactorGraph):
         >>> fg.infer(fitted)["A"].values.round(4), fitted.training.converged
         (array([0.3, 0.7]), True)
         """
+        from ..core.training import warn_if_unsettled
         from ..learning.options import TrainingOptions
-        from ..learning.training import warn_if_unsettled
         from .loglinear.tables import fit_tables
 
         checked = TrainingOptions(**options)

@@ -12,7 +12,7 @@ from ...runtime.arrays import Floats
 from ..parts import PAD, SMALL_FONT, Edge, Key, Node, Scene, text_size
 from .boxes import Boxes, Path
 from .choice import choose_layout
-from .graph import Graph, Layout, spread
+from .graph import Layout, LayoutGraph, spread
 from .grids import Places, fill_in
 from .labels import with_room_for_labels
 from .routes import route
@@ -65,7 +65,7 @@ def arrange(
     pairs = [(number[edge.source], number[edge.target]) for edge in edges]
     labels = {pair: np.array(edge.label_size) for pair, edge in zip(pairs, edges) if edge.notes}
     in_halves = any(node.kind in ("factor", "separator") for node in nodes)  # two edges make one link
-    graph = Graph(np.array([(n.width, n.height) for n in nodes]), pairs, labels, 18 if in_halves else 30)
+    graph = LayoutGraph(np.array([(n.width, n.height) for n in nodes]), pairs, labels, 18 if in_halves else 30)
     directed = downhill or any(edge.directed for edge in edges)
     if positions is not None:
         found = Layout(_at_positions(graph, _read_positions(positions, number)))
@@ -90,7 +90,7 @@ def _read_positions(positions: Mapping[Key, Any], number: dict[Key, int]) -> Pla
     return {number[key]: place for place, key in owners.items()}
 
 
-def _at_positions(graph: Graph, places: Places) -> Floats:
+def _at_positions(graph: LayoutGraph, places: Places) -> Floats:
     points = fill_in(graph, places)
     roomy, tight = spread(graph, points), spread(replace(graph, length=10, gap=4), points)
     least, given, wanted = (np.ptp(each, axis=0).max() for each in (tight, points, roomy))
@@ -100,7 +100,7 @@ def _at_positions(graph: Graph, places: Places) -> Floats:
 
 
 def _connect(
-    nodes: Sequence[Node], edges: Sequence[Edge], graph: Graph, found: Layout
+    nodes: Sequence[Node], edges: Sequence[Edge], graph: LayoutGraph, found: Layout
 ) -> tuple[list[Node], list[Edge]]:
     """Route the edges and place their labels."""
 

@@ -6,14 +6,14 @@ import numpy as np
 
 from ...errors import OptionError
 from ..parts import Node
-from .graph import Graph, Layout, spread
+from .graph import Layout, LayoutGraph, spread
 from .grids import Places, fill_in, places_by_index, places_by_shape
 from .layers import layered_layout
 from .springs import circle_layout, spring_layout
 from .trees import middle, tree_layout
 
 
-def choose_layout(graph: Graph, nodes: Sequence[Node], style: str, directed: bool, roots: list[int]) -> Layout:
+def choose_layout(graph: LayoutGraph, nodes: Sequence[Node], style: str, directed: bool, roots: list[int]) -> Layout:
     """Place the nodes. The style "auto" prefers a grid, then layers, then a tree, and last springs."""
     if style == "circle":
         return circle_layout(graph)
@@ -28,7 +28,7 @@ def choose_layout(graph: Graph, nodes: Sequence[Node], style: str, directed: boo
     return _side_by_side(graph, parts)
 
 
-def _connected(graph: Graph, kinds: list[str], style: str, directed: bool, root: int | None) -> Layout:
+def _connected(graph: LayoutGraph, kinds: list[str], style: str, directed: bool, root: int | None) -> Layout:
     if style == "spring" or len(graph) == 1:
         return spring_layout(graph)
     places = places_by_shape(graph, [kind == "factor" for kind in kinds])
@@ -46,7 +46,7 @@ def _connected(graph: Graph, kinds: list[str], style: str, directed: bool, root:
     return tree_layout(graph, middle(graph, candidates) if root is None else root)
 
 
-def _suits_grid(graph: Graph, places: Places, directed: bool) -> bool:
+def _suits_grid(graph: LayoutGraph, places: Places, directed: bool) -> bool:
     """Arrows must all run right or down, and a long row of wide boxes is better folded as a tree."""
     if directed:
         arcs = [(places[a], places[b]) for a, b in graph.pairs if a in places and b in places]
@@ -64,12 +64,12 @@ def _folded(places: Places) -> Places:
     return {node: (width - 1 - x if row % 2 else x, -row) for node, (row, x) in cells.items()}
 
 
-def _on_grid(graph: Graph, places: Places) -> Layout:
+def _on_grid(graph: LayoutGraph, places: Places) -> Layout:
     cell = graph.sizes[list(places)].max(axis=0) + graph.reach
     return Layout(spread(graph, fill_in(graph, places) * cell))
 
 
-def _side_by_side(graph: Graph, parts: list[tuple[list[int], Layout]]) -> Layout:
+def _side_by_side(graph: LayoutGraph, parts: list[tuple[list[int], Layout]]) -> Layout:
     """Set the components out like words on a page that is a little wider than it is tall."""
     bounds = []
     for members, (centres, ways) in parts:

@@ -11,7 +11,7 @@ from ...runtime.arrays import Floats
 
 
 @dataclass
-class Graph:
+class LayoutGraph:
     """Boxes of given sizes [nodes, 2], with the size of the label on each joined pair that has one.
 
     Boxes are kept `gap` apart, and at least `length` of each edge stays in sight.
@@ -63,12 +63,12 @@ class Graph:
                 seen.update(found[-1])
         return found
 
-    def part(self, nodes: Sequence[int]) -> "Graph":
+    def part(self, nodes: Sequence[int]) -> "LayoutGraph":
         """Return the subgraph on these nodes, numbered in the order given."""
         number = {node: i for i, node in enumerate(nodes)}
         pairs = [(number[a], number[b]) for a, b in self.pairs if a in number and b in number]
         labels = {(number[a], number[b]): size for (a, b), size in self.labels.items() if a in number and b in number}
-        return Graph(self.sizes[list(nodes)], pairs, labels, self.length, self.gap)
+        return LayoutGraph(self.sizes[list(nodes)], pairs, labels, self.length, self.gap)
 
 
 class Layout(NamedTuple):
@@ -85,7 +85,7 @@ class Layout(NamedTuple):
         return Layout(self.centres * scale, ways)
 
 
-def spread(graph: Graph, points: Floats) -> Floats:
+def spread(graph: LayoutGraph, points: Floats) -> Floats:
     """Scale distinct points, keeping their shape, until no boxes touch and every edge can be seen."""
     if len(graph) < 2:
         return points

@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from ...runtime.arrays import Floats
-from .graph import Graph
+from .graph import LayoutGraph
 
 Places = dict[int, tuple[float, float]]
 
@@ -29,11 +29,11 @@ def places_by_index(names: dict[int, Hashable]) -> Places | None:
     return {v: (columns.index(name[-1]) + aside[v], -rows.index(name[-2]) - aside[v]) for v, name in indexed.items()}
 
 
-def places_by_shape(graph: Graph, factors: Sequence[bool]) -> Places | None:
+def places_by_shape(graph: LayoutGraph, factors: Sequence[bool]) -> Places | None:
     """Return places for the variables of a connected grid or chain, which may have a leaf on every node."""
     scopes = [graph.neighbours[node] for node in range(len(graph)) if factors[node]]
     direct = [(a, b) for a, b in graph.pairs if not (factors[a] or factors[b])]
-    joined = Graph(graph.sizes, direct + [pair for scope in scopes for pair in combinations(scope, 2)])
+    joined = LayoutGraph(graph.sizes, direct + [pair for scope in scopes for pair in combinations(scope, 2)])
     variables = [node for node in range(len(graph)) if not factors[node]]
     if variables and (places := _lattice(joined, variables)):
         return places
@@ -45,7 +45,7 @@ def places_by_shape(graph: Graph, factors: Sequence[bool]) -> Places | None:
     return places | {leaves[node]: (x + across, y - down) for node, (x, y) in places.items()}
 
 
-def _lattice(whole: Graph, nodes: list[int]) -> Places | None:
+def _lattice(whole: LayoutGraph, nodes: list[int]) -> Places | None:
     """In a grid, the distances from two neighbouring corners give each node's row and column."""
     graph = whole.part(nodes)
     degrees = [len(others) for others in graph.neighbours]
@@ -63,7 +63,7 @@ def _lattice(whole: Graph, nodes: list[int]) -> Places | None:
     return None
 
 
-def fill_in(graph: Graph, places: Places) -> Floats:
+def fill_in(graph: LayoutGraph, places: Places) -> Floats:
     """Place each other node amid its placed neighbours, or beside its only one, wherever there is room."""
     points = np.full((len(graph), 2), np.nan)
     points[list(places)] = known = np.array(list(places.values()))
@@ -80,7 +80,7 @@ def fill_in(graph: Graph, places: Places) -> Floats:
     return points
 
 
-def _free_spot(graph: Graph, points: Floats, node: int, steps: Floats, room: float) -> Floats:
+def _free_spot(graph: LayoutGraph, points: Floats, node: int, steps: Floats, room: float) -> Floats:
     placed = ~np.isnan(points[:, 0])
     anchors = points[[other for other in graph.neighbours[node] if placed[other]]]
     centre = anchors.mean(axis=0) if len(anchors) else points[placed].min(axis=0)

@@ -9,12 +9,12 @@ import numpy as np
 
 from ...errors import ModelError
 from ...runtime.arrays import Floats
-from .graph import Graph, Layout
+from .graph import Layout, LayoutGraph
 
 Ranks = list[list[int]]
 
 
-def layered_layout(graph: Graph) -> Layout:
+def layered_layout(graph: LayoutGraph) -> Layout:
     """Put every parent above its children. An edge that skips layers gets a lane of its own in each."""
     layer = _layers(graph)
     chains = {pair: _chain(*pair, layer) for pair in graph.pairs}
@@ -68,7 +68,7 @@ def _ports(neighbours: Ranks, x: Floats, sizes: Floats) -> dict[tuple[int, int],
     return ports
 
 
-def _layers(graph: Graph) -> list[int]:
+def _layers(graph: LayoutGraph) -> list[int]:
     """Start from the longest path to each node, then move groups of nodes down to shorten the edges."""
     parents: Ranks = [[] for _ in range(len(graph))]
     children: Ranks = [[] for _ in parents]

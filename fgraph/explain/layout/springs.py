@@ -3,12 +3,12 @@
 import numpy as np
 
 from ...runtime.arrays import Floats
-from .graph import Graph, Layout, spread
+from .graph import Layout, LayoutGraph, spread
 
 _LANDMARKS = 64  # all the nodes of a smaller graph
 
 
-def spring_layout(graph: Graph) -> Layout:
+def spring_layout(graph: LayoutGraph) -> Layout:
     """Lay out a connected graph by stress majorisation, keeping the least tangled of several starts."""
     n = len(graph)
     if n == 1:
@@ -22,7 +22,7 @@ def spring_layout(graph: Graph) -> Layout:
     return Layout(spread(graph, _make_room(graph, points * np.sqrt(cell * cell.mean()))))
 
 
-def circle_layout(graph: Graph) -> Layout:
+def circle_layout(graph: LayoutGraph) -> Layout:
     """Put the nodes clockwise round a circle, starting at the top."""
     angles = 2 * np.pi * np.arange(len(graph)) / len(graph)
     return Layout(spread(graph, np.column_stack([np.sin(angles), np.cos(angles)])))
@@ -53,7 +53,7 @@ def _majorise(hops: Floats, points: Floats) -> Floats:
     return points
 
 
-def _crossings(graph: Graph, points: Floats) -> int:
+def _crossings(graph: LayoutGraph, points: Floats) -> int:
     z = points[:, 0] + 1j * points[:, 1]
     a, b = z[np.array(graph.pairs)].T
     side_a, side_b = (((end - a[:, None]) * (b - a)[:, None].conj()).imag for end in (a, b))
@@ -71,7 +71,7 @@ def _upright(points: Floats) -> Floats:
     return points * np.sign(first) * [1 if is_round else -1, 1]
 
 
-def _make_room(graph: Graph, points: Floats) -> Floats:
+def _make_room(graph: LayoutGraph, points: Floats) -> Floats:
     """Push boxes off each other and off edges, and let the picture grow while any are still stuck."""
     needed = (graph.sizes[:, None] + graph.sizes) / 2 + graph.gap
     a, b = np.array(graph.pairs).T
@@ -96,7 +96,7 @@ def _push_apart(points: Floats, needed: Floats) -> Floats:
     return np.column_stack([np.bincount(i, force * axis, len(points)) for axis in apart.T])
 
 
-def _push_off_edges(graph: Graph, points: Floats, a: np.ndarray, b: np.ndarray) -> Floats:
+def _push_off_edges(graph: LayoutGraph, points: Floats, a: np.ndarray, b: np.ndarray) -> Floats:
     along, offset = points[b] - points[a], points[:, None] - points[a]  # [edges, 2] and [nodes, edges, 2]
     length = np.maximum(np.hypot(*along.T), 1e-9)
     normal = along[:, ::-1] * [1, -1] / length[:, None]

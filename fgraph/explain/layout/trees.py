@@ -3,10 +3,10 @@
 import numpy as np
 
 from ...runtime.arrays import Floats
-from .graph import Graph, Layout
+from .graph import Layout, LayoutGraph
 
 
-def tree_layout(graph: Graph, root: int) -> Layout:
+def tree_layout(graph: LayoutGraph, root: int) -> Layout:
     """Lay out a connected graph by its breadth-first tree."""
     depth, widths = graph.distances(root), graph.sizes[:, 0].copy()
     parents = {v: next(u for u in graph.neighbours[v] if depth[u] < depth[v]) for v in list(depth)[1:]}
@@ -28,7 +28,7 @@ def tree_layout(graph: Graph, root: int) -> Layout:
     return Layout(centres)
 
 
-def middle(graph: Graph, candidates: list[int]) -> int:
+def middle(graph: LayoutGraph, candidates: list[int]) -> int:
     """Return the candidate nearest to the middle of a longest path. As the root, it gives the least depth."""
     from_one_end = graph.distances(list(graph.distances(0))[-1])
     from_other_end = graph.distances(list(from_one_end)[-1])

@@ -9,10 +9,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from ...core.chain_results import TrellisTrace
+from ...core.clique_traces import HuginTrace, JunctionTreeTrace
 from ...core.text import listing
-from ...core.traces import EliminationTrace, JunctionTreeTrace, LoopyTrace, MessageTrace, Trace
+from ...core.traces import EliminationTrace, LoopyTrace, MessageTrace, Trace
 from ...errors import OptionError
-from ...inference.chains.results import TrellisTrace
 from .as_html import in_frame, write_html
 from .as_latex import write_latex
 from .as_text import write_text
@@ -29,6 +30,7 @@ LESSONS: dict[type, Callable[[Any, View], Lesson]] = {
     MessageTrace: message_lesson,
     EliminationTrace: elimination_lesson,
     JunctionTreeTrace: junction_tree_lesson,
+    HuginTrace: junction_tree_lesson,
     LoopyTrace: loopy_lesson,
     TrellisTrace: trellis_lesson,
 }
@@ -108,6 +110,8 @@ def _lesson(trace: Trace, options: dict[str, Any], limits: _Limits = _IN_PRINT) 
         raise OptionError(
             f"expected a trace, not a {type(trace).__name__}; run with trace=True and pass the result's .trace"
         )
+    if trace._packed is None:
+        raise OptionError("only a trace of tables can be laid out; read this one's data, such as its messages or steps")
     if unknown := [name for name in options if name not in View.__annotations__]:
         raise OptionError(f"there is no option {unknown[0]!r}; the options are {listing(View.__annotations__)}")
     view = limits.small if len(trace._packed.cards) <= limits.variables else limits.large

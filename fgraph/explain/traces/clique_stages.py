@@ -6,7 +6,7 @@ from functools import partial
 from itertools import islice, starmap
 from typing import Any
 
-from ...core.traces import JunctionTreeTrace
+from ...core.clique_traces import JunctionTreeTrace
 from ...core.variables import Name
 from ..layout import arrange
 from ..parts import Edge, Node, Note, Scene
@@ -57,6 +57,21 @@ class Stages:
         self.trace, self.view = trace, view
         self.fill: dict[Link, Name] = {(a, b): cause for cause, a, b in trace.fill_edges}
         self.graph = variable_diagram(trace, trace.moral_edges, list(self.fill))
+
+    def sections(self) -> dict[str, list[Step]]:
+        """Return the stages that built the tree. One that was given has none."""
+        if self.trace.cliques and not self.trace.order:
+            table = self.overlap_table(sorted(self.trace.separators), len(self.trace.separators), "separator")
+            text = "It covers every factor, and the cliques that hold any one variable are connected."
+            light = whole(tree_diagram(self.trace, []))
+            return {
+                "Clique tree": [Step("The tree that was given", text, (), [*self.cliques()[0].tables, table], light)]
+            }
+        return {
+            "Moral graph": self.moral_graph(),
+            "Triangulation": self.triangulation(),
+            "Clique tree": self.cliques() + self.spanning_tree(),
+        }
 
     def edges(self, links: Any) -> Math:
         return joined((Math(variable(a), "–", variable(b)) for a, b in links), limit=self.view.list_limit)

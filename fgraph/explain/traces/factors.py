@@ -7,6 +7,7 @@ from itertools import islice
 from math import prod
 from typing import Any
 
+from ...core.algebra import restricted
 from ...core.evidence import Jeffrey, Likelihood, read_evidence
 from ...core.factor import Factor
 from ...core.text import label
@@ -14,7 +15,7 @@ from ...core.traces import FactorNode, ModelFactor, Trace
 from ...core.variables import Name, State
 from .notation import Math, Part, Sub, Text, Word, call, joined, variable, variables
 from .steps import SHOW_ALL, Light, Step, StepTable, View, counted
-from .working import MAX_ENTRIES, Term, entry, factor_table, operator, reduced
+from .working import MAX_ENTRIES, Term, entry, factor_table, operator
 
 
 class FactorNames:
@@ -54,7 +55,7 @@ class FactorNames:
         if is_cpd:
             given = Math(" | ", variables(scope[:-1], fixed)) if len(scope) > 1 else ""
             math = Math("P(", variables(scope[-1:], fixed), given, ")")
-        table = reduced(node.table, fixed or {})
+        table = restricted(node.table, fixed or {})
         return Term(math, table.scope, table, scalable=node.number is None and node.name.startswith("τ"))
 
 

@@ -1,29 +1,30 @@
-"""The steps of the junction tree algorithm, in the division-free form of Shafer and Shenoy."""
+"""The steps of the junction tree algorithm, in the form of Shafer and Shenoy or of Hugin."""
 
 from collections.abc import Callable
 from typing import Any
 
+from ...core.algebra import restricted
+from ...core.clique_traces import HuginTrace, JunctionTreeTrace
 from ...core.factor import Factor
-from ...core.traces import JunctionTreeTrace, Message
+from ...core.traces import Message
 from .clique_stages import Stages, clique_entries, clique_symbol, tree_diagram
 from .diagrams import belief_light, marked, message_light, whole
 from .factors import FactorNames, assignment_step, evidence_line, factors_step, total_step
 from .messages import choice_title, message_term, passes
 from .notation import Math, Sub, Text, call, variable, variables
 from .steps import Lesson, Step, View
-from .working import MAX_ENTRIES, Term, best_states, equation, product_of, reduced
+from .working import MAX_ENTRIES, Term, best_states, equation, factor_table, product_of
 
 
 def junction_tree_lesson(trace: JunctionTreeTrace, view: View) -> Lesson:
     """The stages that build the tree, then both passes and the calibrated beliefs."""
-    stages, steps, count = Stages(trace, view), _Steps(trace, view), len(trace.cliques)
+    stages, count = Stages(trace, view), len(trace.cliques)
+    steps = _HuginSteps(trace, view) if isinstance(trace, HuginTrace) else _Steps(trace, view)
     before = whole(stages.graph, False, edges=marked("hidden", stages.fill))
     root = ["The root is ", Math(*map(clique_symbol, steps.roots[:1])), ". "]
     sections = {
         "Factors": [factors_step(view, steps.names, trace.factors, before, {})],
-        "Moral graph": stages.moral_graph(),
-        "Triangulation": stages.triangulation(),
-        "Clique tree": stages.cliques() + stages.spanning_tree(),
+        **stages.sections(),
         "Potentials": [steps.assignment(), *view.steps(count, steps.potential, "potentials")],
         **passes(view, trace.messages, steps.message, root),
         "Calibrated beliefs": view.steps(count, steps.belief, "clique beliefs")
@@ -31,7 +32,7 @@ def junction_tree_lesson(trace: JunctionTreeTrace, view: View) -> Lesson:
         "Backtracking": view.steps(count, steps.choice, "choices") if trace.maximize else [],
         "Result": steps.result(),
     }
-    title = "Junction tree, maximising" if trace.maximize else "Junction tree"
+    title = "Junction tree" + ", maximising" * trace.maximize + ", in the Hugin form" * isinstance(trace, HuginTrace)
     return Lesson(title, evidence_line(view, trace), sections)
 
 
@@ -119,7 +120,7 @@ class _Steps:
         belief = self.beta(i)
         table = belief.shown(self.view)
         math = call(Sub("β", str(i + 1)), belief.scope, given)
-        term = Term(math, list(chosen), None if table is None else reduced(table, given))
+        term = Term(math, list(chosen), None if table is None else restricted(table, given))
         title = choice_title(chosen, given)
         step = best_states(self.view, title, [term], chosen)
         step.light = whole(self.diagram, False, nodes=marked("done", self.downwards[:k]) | {i: "lit"})
@@ -144,3 +145,31 @@ class _Steps:
         names = list(trace._packed.variables)
         marginals = self.view.steps(len(names), lambda v: self.marginal(names[v], smallest[names[v]]), "marginals")
         return [*marginals, total]
+
+
+class _HuginSteps(_Steps):
+    """A message is the ratio of a separator's new table to its old one."""
+
+    trace: HuginTrace
+
+    def message(self, i: int) -> Step:
+        message, now = self.trace.messages[i], self.trace.absorptions[i]
+        source, target = str(message.source + 1), str(message.target + 1)
+        edge = ",".join(str(k + 1) for k in sorted(message[:2]))
+
+        def term(letter: str, below: str, table: Factor) -> Term:
+            return Term(call(Sub(letter, below), table.scope), table.scope, table)
+
+        new, old = term("φ*", edge, now.new_separator), term("φ", edge, now.old_separator)
+        ratio = self.mu(message)._replace(scalable=False)
+        title: Text = [f"Message {i + 1}: ", Math(clique_symbol(message.source), " → ", clique_symbol(message.target))]
+        step = equation(self.view, title, new, [term("β", source, now.sender)])
+        update = equation(self.view, "", term("β*", target, now.after), [term("β", target, now.before), ratio])
+        step.formulas = [*step.formulas, Math(ratio.math, " = ", new.math, " / ", old.math), *update.formulas]
+        step.tables = [
+            step.tables[0]._replace(title=new.math),
+            factor_table(self.view, ratio.math, message.values),
+            update.tables[0]._replace(title=call(Sub("β*", target), now.after.scope)),
+        ]
+        step.light = message_light(self.diagram, self.trace.messages, i, [])
+        return step

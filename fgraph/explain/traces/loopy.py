@@ -46,10 +46,13 @@ def _introduction(trace: LoopyTrace, view: View) -> list[Step]:
     factors = [ModelFactor(packed, f) for f in numbers]
     names = FactorNames(trace, factors)
     diagram = factor_diagram(trace, names, factors) if small else None
+    residual = "the most by which a factor's belief in a state exceeds the variable's own"
+    if trace.residual_is_change:
+        residual = "the largest change of a message"
     text = (
         "The rules are those for a tree, applied again and again. Evidence, and factors on one variable, count "
-        "from the start. The residual is the most by which a factor's belief in a state exceeds the "
-        "variable's own, as a difference of logs. Each sweep lists the other factors' messages, scaled to sum "
+        f"from the start. The residual is {residual}, as a difference of logs. "
+        "Each sweep lists the other factors' messages, scaled to sum "
         "to 1" + ("." if view.full else f", if there are at most {view.list_limit}.")
     )
     return [
@@ -72,7 +75,7 @@ def _rules(maximize: bool) -> list[Math]:
 
 def _messages(trace: LoopyTrace, view: View, sweep: int) -> list[StepTable]:
     """List the messages if all of them fit. A part of them could not be checked against anything."""
-    if trace.sweeps[sweep].log_messages is None:
+    if trace.sweeps[sweep].messages is None:
         return []
     sent = list(islice(trace.messages(sweep), view.list_limit and view.list_limit + 1))
     if not sent or len(sent) > (view.list_limit or len(sent)):

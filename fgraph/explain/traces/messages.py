@@ -31,6 +31,8 @@ def passes(
 ) -> dict[str, list[Step]]:
     """Return the sections for the messages to the root and back. The first of each says what its pass does."""
     half = len(messages) // 2
+    if not all(message.inward for message in messages[:half]):  # the user's own schedule
+        return {"Messages": view.steps(len(messages), make, "messages")}
     inward = view.steps(half, make, "messages")
     outward = view.steps(half, lambda i: make(half + i), "messages")
     if half:
@@ -91,7 +93,7 @@ class _Steps:
         if factor is None:
             terms = [*map(self.belief_term, chosen)]
         else:
-            below = [message for message in self.trace.arriving(factor) if message.inward]
+            below = [message for message in self.trace.arriving(factor) if message.source in chosen]
             terms = [self.names.term(factor, given), *map(self.term, below)]
         step = best_states(self.view, choice_title(chosen, given), terms, chosen)
         if self.diagram:

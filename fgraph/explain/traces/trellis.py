@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
+from ...core.chain_results import TrellisTrace
 from ...core.text import exp_text, label, number
-from ...inference.chains.results import TrellisTrace
 from ...runtime.arrays import Floats
 from ..chains import MAX_POSITIONS, MAX_STATES, input_text, trellis_scene
 from .diagrams import marked, whole

@@ -7,6 +7,7 @@ from itertools import islice, product
 from operator import mul
 from typing import NamedTuple
 
+from ...core.algebra import restricted
 from ...core.factor import Factor
 from ...core.text import exp_text, label, number
 from ...core.variables import Name, State
@@ -122,13 +123,8 @@ def _working(operands: Sequence[Factor], over: Sequence[Name], row: Mapping[Name
 
 
 def _evaluate(operands: Sequence[Factor], over: Sequence[Name], row: Mapping[Name, State], maximize: bool) -> Factor:
-    table = reduce(mul, (reduced(table, row) for table in operands))
+    table = reduce(mul, (restricted(table, row) for table in operands))
     return (table.max_out if maximize else table.sum_out)(*over)
-
-
-def reduced(factor: Factor, states: Mapping[Name, State]) -> Factor:
-    """Fix those of the variables that the factor has."""
-    return factor.reduce({name: states[name] for name in factor.scope if name in states})
 
 
 def best_states(view: View, title: Text, terms: Sequence[Term], chosen: Mapping[Name, State]) -> Step:

@@ -8,13 +8,13 @@ import numpy as np
 from ...core.evidence import Evidence
 from ...core.packing import Packed
 from ...core.results import Marginals
+from ...core.training import warn_unsettled
 from ...runtime.arrays import Floats, Ints, spans
 from ...runtime.options import check_iteration_options, generator
 from ...runtime.progress import Progress
 from ...runtime.timing import clock
 from ..exact.problem import with_hidden
 from ..observing import observe
-from ..propagation.passing import warn_unsettled
 from ..sampling.site_kernels import Neighbourhoods, mean_field_sweep
 from ..sampling.sites import best_states, make_sites, sweep_work
 from ..sampling.zeros import make_possible, soft_zero

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...core.potentials import log_sum_exp
 from ...core.results import Marginals
+from ...core.training import warn_unsettled
 from ...runtime.arrays import Floats
 from ...runtime.options import check_iteration_options
 from ...runtime.progress import Progress
@@ -14,7 +15,6 @@ from ...runtime.timing import clock
 from ..exact.problem import simplify
 from ..observing import observe
 from ..propagation.network import divided
-from ..propagation.passing import warn_unsettled
 from .mini_buckets import DEFAULT_ENTRIES, Cluster, MiniBuckets, size_limit, spread, summed_to
 from .weighted_buckets import WeightedMiniBuckets
 

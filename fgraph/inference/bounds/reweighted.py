@@ -10,6 +10,7 @@ from ...core.evidence import Evidence
 from ...core.packing import Packed
 from ...core.potentials import MAX_TABLE_ENTRIES
 from ...core.results import Marginals
+from ...core.training import warn_unsettled
 from ...errors import TooLargeError
 from ...runtime.arrays import Floats, Ints, spans, starts
 from ...runtime.options import check_iteration_options
@@ -18,7 +19,7 @@ from ..exact.planning import Goal, make_plan
 from ..exact.problem import NONE, Problem, add_tables, entry_logs, select_factors, table_sizes, with_hidden
 from ..exact.slices import fold_slices
 from ..observing import observe
-from ..propagation.passing import Options, Passing, Scheduler, warn_unsettled
+from ..propagation.passing import Options, Passing, Scheduler
 from ..propagation.rules import sort_factors
 
 

@@ -22,7 +22,7 @@ from .batch import marginals_by_row
 from .marginals import exact_marginals
 from .planning import Goal, Plan, PlanOptions, make_plan
 from .problem import as_written, simplify
-from .recording import traced_junction_tree
+from .tracing import traced_junction_tree
 
 if TYPE_CHECKING:
     import networkx as nx

@@ -41,7 +41,6 @@ class Goal(NamedTuple):
     factors: bool = False  # the distribution of each factor's scope is needed too
     backtrack: bool = False  # keep every table, to choose an assignment afterwards
     one_by_one: bool = False  # eliminate a single variable in each step
-    traced: bool = False  # follow the textbook exactly, and pass and keep every message
 
 
 class Plan(Tabular):
@@ -62,16 +61,14 @@ class Plan(Tabular):
         if len(cutset):
             cards = cards.copy()
             cards[cutset] = 1
-        tables = problem.tables
-        graph = Hypergraph(cards, tables.scope_start, tables.scope) if goal.traced else problem.structure(cards)
-        self.wanted = goal.wanted if goal.traced else goal.wanted[cards[goal.wanted] > 1]
-        self._lay_out_steps(graph)
+        self.wanted = goal.wanted[cards[goal.wanted] > 1]
+        self._lay_out_steps(problem.structure(cards))
 
     def _lay_out_steps(self, graph: Hypergraph) -> None:
         goal, effort = self.goal, 30 * (len(graph.scope) + len(graph.start))
         self.eliminated = eliminated = len(graph.cards) - len(goal.kept)
         limit = np.arange(1, eliminated + 1)
-        if not (goal.one_by_one or goal.traced):
+        if not goal.one_by_one:
             limit[:] = eliminated
             limit[: eliminated - len(goal.last)] = eliminated - len(goal.last)
         collect = collect_steps.prepare(effort)
@@ -80,14 +77,13 @@ class Plan(Tabular):
         self.down, self.results = NONE, np.array([self.root])
         if steps.work[-1] > BEYOND_COUNTING:
             raise _beyond_counting()
-        everywhere = goal.traced or goal.factors
-        if len(self.wanted) or everywhere:
+        if len(self.wanted) or goal.factors:
             distribute = distribute_steps.prepare(effort)
-            steps, self.down, marginals = distribute(steps, self.rank[self.wanted], eliminated, everywhere)
+            steps, self.down, marginals = distribute(steps, self.rank[self.wanted], eliminated, goal.factors)
             factors = np.arange(1, len(graph.start) if goal.factors else 0)
             self.results = np.concatenate([marginals, factors, self.down[factors], [self.root]])
         self.steps = steps
-        self.place, self.pool_size = allocate.prepare(effort)(steps, self.results, not (goal.backtrack or goal.traced))
+        self.place, self.pool_size = allocate.prepare(effort)(steps, self.results, not goal.backtrack)
 
     @property
     def work(self) -> float:
@@ -179,7 +175,7 @@ def make_plan(
     limit = None if memory_limit is None else read_memory_limit(memory_limit)
     cards = problem.cards()
     sequence = _choose_order(problem, goal, cards, order, max_work, deadline)
-    if len(sequence) > _BEYOND_THE_CACHE and not (goal.factors or goal.traced):
+    if len(sequence) > _BEYOND_THE_CACHE and not goal.factors:
         problem, goal = _in_order_of_use(problem, goal, sequence)
     plan = Plan(problem, goal, sequence, cards)
     if plan.work > max_work:
@@ -233,7 +229,7 @@ def _best_to_condition_on(plan: Plan) -> int | None:
     entries[plan.eliminated :] = 0
     if len(goal.last):  # a maximum of sums can be split only on the variables that are maximised
         entries[: plan.eliminated - len(goal.last)] = 0
-    return int(plan.sequence[entries.argmax()]) if entries.any() and not goal.traced else None
+    return int(plan.sequence[entries.argmax()]) if entries.any() else None
 
 
 _ADVICE = "For an approximate answer, try loopy_bp or loopy_max_product"

@@ -125,14 +125,10 @@ def without_unrelated(problem: Problem, variables: Ints) -> Problem:
     return problem._replace(tables=select_factors(tables, np.flatnonzero(stays)), alive=alive)
 
 
-def as_written(packed: Packed, evidence: Evidence, weighted: Ints = NONE) -> Problem:
-    """Return the problem with nothing cut away, and with evidence as factors, as a textbook draws it.
-
-    The `weighted` variables get such a factor even if it is all ones.
-    """
+def as_written(packed: Packed, evidence: Evidence) -> Problem:
+    """Return the problem with nothing cut away, and with evidence as factors, as a textbook draws it."""
     problem = Problem(packed, evidence, packed.tables, np.ones(len(evidence.weights), bool), NONE)
     lone = np.bincount(packed.tables.scope, minlength=len(packed.cards)) == 0
-    lone[weighted] = True
     return _with_weights(problem, lone | _any_state(packed, evidence.weights != 1))
 
 

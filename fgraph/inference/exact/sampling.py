@@ -57,4 +57,4 @@ def sample(
                 split.tables, parents_first, np.array(observed.weights), uniforms, states
             )
             indices[:, some if len(logs) > 1 else slice(some[0], some[-1] + 1)] = states
-    return Samples(packed, indices)
+    return Samples(packed, indices, "exact sampling", exact=True)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from ... import textbook
 from ...core.packing import Packed
 from ...core.results import Marginals
 from ...core.text import listing
@@ -12,7 +13,6 @@ from ...structure.ordering import Hypergraph, Order, visit
 from ..observing import observe
 from .planning import Goal, make_plan
 from .problem import simplify
-from .recording import traced_tree
 from .slices import sum_slices
 
 
@@ -28,7 +28,7 @@ def sum_product(model: Any, evidence: Any = None, *, root: Any = None, trace: bo
     packed, observed = observe(model, evidence)
     order = leaves_first(packed, root, "sum_product", "infer or JunctionTree (exact), or loopy_bp (approximate)")
     if trace:
-        return traced_tree(packed, observed, order, maximize=False)
+        return textbook.sum_product(packed, observed, root=root)
     plan = make_plan(simplify(packed, observed), Goal(np.arange(len(packed.cards))), order=order)
     return Marginals(packed, observed, *sum_slices(plan), method="sum-product", exact=True)
 

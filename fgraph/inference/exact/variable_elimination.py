@@ -14,8 +14,8 @@ from .marginals import exact_marginals
 from .planning import Goal, PlanOptions, make_plan
 from .problem import NONE, simplify
 from .propagation import Propagation
-from .recording import traced_elimination
 from .slices import fold_slices
+from .tracing import traced_elimination
 
 
 def variable_elimination(

@@ -15,7 +15,7 @@ from ...runtime.timing import clock
 from ..exact.assignment import exact_map
 from ..exact.planning import PlanOptions
 from ..exact.propagation import OutOfTime
-from ..exact.recording import traced_junction_tree
+from ..exact.tracing import traced_junction_tree
 from ..observing import observe
 from ..timed import TimedSearch
 from .anytime import search_until

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from ... import textbook
 from ...core.results import Assignment
 from ..exact.assignment import exact_map
-from ..exact.recording import traced_tree
 from ..exact.sum_product import leaves_first
 from ..observing import observe
 
@@ -21,5 +21,5 @@ def max_product(model: Any, evidence: Any = None, *, root: Any = None, trace: bo
     packed, observed = observe(model, evidence)
     order = leaves_first(packed, root, "max_product", "most_probable (exact) or loopy_max_product (approximate)")
     if trace:
-        return traced_tree(packed, observed, order, maximize=True)
+        return textbook.max_product(packed, observed, root=root)
     return exact_map(packed, observed, "max-product", order=order)

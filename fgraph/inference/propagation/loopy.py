@@ -1,5 +1,6 @@
 """Loopy belief propagation: the sum-product rules, applied over and over on a graph with loops."""
 
+from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from typing import Any
@@ -7,14 +8,17 @@ from typing import Any
 import numpy as np
 
 from ...core.factor import Factor
+from ...core.packing import Packed
 from ...core.results import Marginals
-from ...core.traces import MAX_LOOPY_MESSAGES, LoopyTrace, Sweep
+from ...core.traces import MAX_LOOPY_MESSAGES, FactorNode, LoopyTrace, ModelFactor, Sweep
+from ...core.training import warn_unsettled
+from ...core.variables import Name
 from ...errors import OptionError
 from ...runtime.arrays import Floats
 from ...runtime.options import check_iteration_options
 from ...runtime.timing import clock
 from ..observing import observe
-from .passing import ROUNDING, Options, Passing, Scheduler, scheduler_for, warn_unsettled
+from .passing import ROUNDING, Options, Passing, Scheduler, scheduler_for
 
 STAGE_SWEEPS = 100
 ADVICE = "try more damping, another schedule or more iterations"
@@ -137,6 +141,23 @@ def run_stages(passing: Passing, stages: list[Options], after_sweep: Any = None)
             stage = (stage + 1) % len(stages)
 
 
+@dataclass
+class _SentMessages:
+    """One sweep's messages from factors on several variables. They become `Factor`s only if they are looked at."""
+
+    packed: Packed
+    logs: Floats
+
+    def __iter__(self) -> Iterator[tuple[FactorNode, Name, Factor]]:
+        packed, start = self.packed, 0
+        for f in np.flatnonzero(np.diff(packed.scopes[0]) > 1).tolist():
+            node = ModelFactor(packed, f)
+            for name in node.scope:
+                states = packed.variables.states(packed.variables.number(name))
+                own = self.logs[start : (start := start + len(states))]
+                yield node, name, Factor._of({name: states}, own, is_log=True).normalize()
+
+
 def pass_messages(passing: Passing, stages: list[Options], method: str, trace: bool) -> dict[str, Any]:
     """Run the stages, warn if the messages did not settle, and return the facts that a result carries."""
     sweeps: list[Sweep] = []
@@ -145,7 +166,7 @@ def pass_messages(passing: Passing, stages: list[Options], method: str, trace: b
     def record(now: Passing) -> None:
         beliefs = now.beliefs(method)
         is_small = now.packed.cards[now.packed.scopes[1]].sum() <= MAX_LOOPY_MESSAGES
-        messages = now.log_messages() if is_small else None
+        messages = _SentMessages(now.packed, now.log_messages()) if is_small else None
         sweeps[len(now.residuals) - 1 :] = [Sweep(beliefs, now.residuals[-1], beliefs.log_z, messages)]
 
     converged = run_stages(passing, stages, record if trace else None)

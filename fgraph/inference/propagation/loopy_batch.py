@@ -7,6 +7,7 @@ import numpy as np
 from ...core.packing import Packed
 from ...core.potentials import log
 from ...core.rows import BatchMarginals, EvidenceRows, check_impossible_option, read_rows
+from ...core.training import warn_unsettled
 from ...errors import ImpossibleEvidenceError
 from ...runtime.arrays import Flags, Floats, Ints
 from ...runtime.jobs import Job
@@ -14,7 +15,7 @@ from ...runtime.progress import Progress
 from ..observing import observe
 from .loopy import STAGE_SWEEPS, choose_stages, run_stages
 from .message_updates import State
-from .passing import ROUNDING, Options, Passing, Scheduler, scheduler_for, warn_unsettled
+from .passing import ROUNDING, Options, Passing, Scheduler, scheduler_for
 from .row_sweeps import sweep_rows
 from .schedules import RUNNING, SETTLED
 

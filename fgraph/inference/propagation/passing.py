@@ -1,7 +1,6 @@
 """One run of loopy belief propagation, for sums or for maxima."""
 
 import math
-import warnings
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -12,7 +11,7 @@ from ...core.packing import Packed
 from ...core.potentials import log
 from ...core.results import Marginals
 from ...core.text import listing
-from ...errors import ConvergenceWarning, OptionError
+from ...errors import OptionError
 from ...runtime.arrays import Floats, Ints, transpose
 from ...runtime.jit import is_compiled
 from ...runtime.lanes import LANES
@@ -42,11 +41,6 @@ class Options(NamedTuple):
     tolerance: float
     stop_at_codeword: bool = False
     deadline: float = math.inf  # by `clock`
-
-
-def warn_unsettled(method: str, residuals: Any, advice: str, stacklevel: int = 3) -> None:
-    message = f"{method} did not converge in {len(residuals)} sweeps (residual {residuals[-1]:.3g}); {advice}"
-    warnings.warn(message, ConvergenceWarning, stacklevel=stacklevel)
 
 
 class Scheduler:

@@ -10,12 +10,10 @@ import numpy as np
 from ...core.datasets import Samples
 from ...core.evidence import Evidence
 from ...core.packing import Packed
-from ...core.results import Marginals
+from ...core.results import ENOUGH_SAMPLES, Marginals
 from ...errors import ConvergenceWarning, ModelError
 from ...runtime.arrays import Floats, Ints
 from ...runtime.jit import kernel
-
-ENOUGH_SAMPLES = 50  # with a smaller effective size, even the standard errors are not to be trusted
 
 
 @dataclass(eq=False, repr=False)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...core.datasets import Samples
+from ...core.results import ENOUGH_SAMPLES
 from ...errors import ConvergenceWarning
 from ...runtime.arrays import Floats, Ints, spans, starts
 from ...runtime.jobs import Job
@@ -15,7 +16,7 @@ from ...runtime.memory import check_memory
 from ...runtime.options import check_counts, generator, spawn
 from ...runtime.progress import Progress
 from ..observing import observe
-from .estimates import ENOUGH_SAMPLES, SampledMarginals, error_floor
+from .estimates import SampledMarginals, error_floor
 from .site_kernels import Neighbourhoods, colours, gibbs_odds, gibbs_sweeps
 from .sites import make_sites, spread_out_states, sweep_work
 from .zeros import make_possible, possible_trap
@@ -94,7 +95,9 @@ def gibbs(
         _errors=np.maximum(errors, error_floor(packed, observed, size)),
         effective_sample_size=size,
         r_hat=r_hat,
-        samples=Samples(packed, kept.T.astype(np.min_scalar_type(packed.cards.max(initial=1)))),
+        samples=Samples(
+            packed, kept.T.astype(np.min_scalar_type(packed.cards.max(initial=1))), "Gibbs sampling", False, not problem
+        ),
     )
 
 

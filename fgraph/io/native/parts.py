@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...core.training import Training
 from ...errors import FormatError
-from ...learning.training import Training
 from ...runtime.arrays import starts
 
 Fields = dict[str, Any]

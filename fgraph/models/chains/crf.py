@@ -10,6 +10,7 @@ from ...core.factor_graph import FactorGraph
 from ...core.locking import locked
 from ...core.sequences import Numbering, check_same_items, check_same_lengths, many_sequences, read_names
 from ...core.text import listing
+from ...core.training import Training, warn_if_unsettled
 from ...core.variables import State
 from ...errors import EvidenceError, ModelError, OptionError
 from ...inference.chains.batch import piece_size, split
@@ -17,7 +18,6 @@ from ...inference.chains.crf_weights import CRFWeights, FeatureWeight
 from ...inference.chains.tokens import in_groups, read_tokens
 from ...learning.chain_likelihood import ChainLikelihood
 from ...learning.lbfgs import lbfgs
-from ...learning.training import Training, warn_if_unsettled
 from ...runtime.arrays import Floats, starts
 from ...runtime.options import check_amounts, check_counts, check_iteration_options
 from ...runtime.threads import parallel_map

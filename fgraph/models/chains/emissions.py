@@ -1,65 +1,42 @@
 """What a hidden state emits: symbols, counts, or readings whose log-likelihoods the user works out."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from typing import Any, Self
 
 import numpy as np
 
-from ...core.inputs import as_floats, is_missing, numbers
+from ...core.inputs import as_floats, finite, is_missing, numbers
 from ...core.labels import Axis
 from ...core.locking import Fixed, locked
-from ...core.potentials import log
+from ...core.potentials import LARGEST_LOG, log
 from ...core.probabilities import read_table, unit_rows
 from ...core.results import state_array
-from ...core.sequences import ONE_OR_MANY, Numbering, Sequences, axis_names, names_axis
+from ...core.sequences import ONE_OR_MANY, Numbering, Sequences, axis_names, names_axis, one_sequence
 from ...core.variables import States
 from ...errors import EvidenceError, ModelError
 from ...learning.em import twins
+from ...learning.emission import Emission
 from ...learning.rows import Prior, estimate_rows, log_prior, random_rows
 from ...runtime.arrays import Flags, Floats, Ints, Offsets
 from .emission_kernels import add_moments, add_rows
-from .linear import LARGEST_LOG
 
 LARGEST_READING = 1e100
 
 
-class Emission(Fixed, ABC):
-    """P(reading | state). A missing reading has likelihood 1 in every state, and teaches nothing."""
+class BuiltInEmission(Emission, Fixed):
+    """It works on encoded readings and on sufficient statistics, from which the public methods follow."""
 
-    _state_count: int
-    symbols: States = ()
-    columns: States | None = None  # the names of a reading's coordinates, if a labelled table gave them
-    _state_names: States | None = None  # those on the rows of its parameters, until an HMM has matched them
-    _parts: tuple[str, ...] = ()  # those that `fit` can freeze on their own
+    def log_likelihoods(self, readings: Any) -> Floats:
+        rows, row_of = self._log_likelihoods(self._encode(one_sequence(readings)))
+        return rows if row_of is None else rows[row_of]
 
-    @abstractmethod
-    def _encode(self, readings: Sequences) -> np.ndarray:
-        """Check the user's readings, and return them as an array with time on its first axis."""
+    def fit(self, readings: Any, weights: Any) -> Self:
+        x = self._encode(one_sequence(readings))
+        gamma = finite(weights, "table of weights", (len(x), self.state_count))
+        return self._estimate(self._statistics(x, gamma), Prior(0.0, set(), self._resolution(x)))
 
-    @abstractmethod
-    def _log_likelihoods(self, x: np.ndarray) -> tuple[Floats, Offsets | None]:
-        """Return rows of log P(reading | state), and the row for each position unless each has its own."""
-
-    @abstractmethod
-    def _statistics(self, x: np.ndarray, gamma: Floats) -> Floats:
-        """Return the sufficient statistics, given P(state) at each position. They add up over sequences."""
-
-    @abstractmethod
-    def _estimate(self, statistics: Floats, prior: Prior) -> Self:
-        """The M step."""
-
-    @abstractmethod
-    def _randomized(self, x: np.ndarray, random: np.random.Generator, frozen: Collection[str]) -> Self:
-        """Return another starting point for learning from these readings."""
-
-    @abstractmethod
-    def _sample(self, path: Ints, random: np.random.Generator) -> np.ndarray:
-        """Draw a reading for each state of a path."""
-
-    def _resolution(self, x: np.ndarray) -> Any:
-        """Return how finely these readings were measured, if the M step needs that."""
-        return None
+    def sample(self, states: Any, random: np.random.Generator) -> np.ndarray:
+        return self._sample(one_sequence(states).numbered("state", range(self.state_count)), random)
 
     def _tables(self) -> list[Floats]:
         """Return the parameters, each with a first axis for the states."""
@@ -69,23 +46,18 @@ class Emission(Fixed, ABC):
         """Return the same kind of emission with other parameters."""
         return self
 
-    def _twins(self) -> Flags:
-        """Return which states emit just as another does."""
+    def _twins(self, x: np.ndarray) -> Flags:
         if not (tables := self._tables()):
-            return np.zeros(self._state_count, bool)
-        rows = np.hstack([table.reshape(self._state_count, -1) for table in tables])
+            return np.zeros(self.state_count, bool)
+        rows = np.hstack([table.reshape(self.state_count, -1) for table in tables])
         return twins(rows, abs(rows))
 
-    def _column_axis(self, states: States) -> Axis | None:
-        """Return what the columns of a data frame of readings are matched to, if they matter."""
-        return None
-
-    def _log_prior(self, pseudo_count: float) -> float:
-        """What the pseudo-counts add to the objective of learning."""
-        return 0.0
+    def _mixed_with(self, other: Self, taken: Flags) -> Self:
+        pairs = zip(other._tables(), self._tables())
+        return self._with(*(np.where(taken, new.T, old.T).T for new, old in pairs))
 
 
-class CategoricalEmission(Emission):
+class CategoricalEmission(BuiltInEmission):
     """Each state emits one of some symbols: table[i, m] is P(symbol m | state i).
 
     >>> coins = fg.CategoricalEmission([[0.5, 0.5], [0.9, 0.1]], symbols=["heads", "tails"])
@@ -96,12 +68,12 @@ class CategoricalEmission(Emission):
     def __init__(self, table: Any, symbols: Any = None, *, states: States | None = None) -> None:
         axes = [Axis("the states", states), names_axis("symbols", symbols)]
         table = read_table("emission", table, axes)
-        self._state_count, count = table.shape
+        self.state_count, count = table.shape
         self._state_names = axes[0].labels
-        self.table = unit_rows("emission", table, self._state_names or range(self._state_count))
+        self.table = unit_rows("emission", table, self._state_names or range(self.state_count))
         self.symbols = axis_names("symbols", axes[1], count)
         self._numbering = Numbering("symbol", self.symbols)
-        self._logs = np.zeros((count + 1, self._state_count))  # the last row is for a missing reading
+        self._logs = np.zeros((count + 1, self.state_count))  # the last row is for a missing reading
         self._logs[:-1] = log(self.table.T)
 
     def _encode(self, readings: Sequences) -> Offsets:
@@ -141,10 +113,10 @@ class CategoricalEmission(Emission):
         return np.array(self.table, dtype)
 
     def __repr__(self) -> str:
-        return f"<CategoricalEmission: {self._state_count:,} states, {len(self.symbols):,} symbols>"
+        return f"<CategoricalEmission: {self.state_count:,} states, {len(self.symbols):,} symbols>"
 
 
-class NumericEmission(Emission):
+class NumericEmission(BuiltInEmission):
     """An emission whose readings are `_width` numbers."""
 
     _width: int
@@ -175,8 +147,8 @@ class PoissonEmission(NumericEmission):
         self.rates = read_parameters("rates", rates, axes)
         if self.rates.min() < 0:
             raise ModelError(f"rates cannot be negative, but one is {self.rates.min()}")
-        self._state_count = len(self.rates)
-        self._rates = np.asarray(self.rates).reshape(self._state_count, -1)
+        self.state_count = len(self.rates)
+        self._rates = np.asarray(self.rates).reshape(self.state_count, -1)
         self._width = self._rates.shape[1]
         self._keep_labels(*axes)
 
@@ -191,7 +163,7 @@ class PoissonEmission(NumericEmission):
     def _log_likelihoods(self, x: Floats) -> tuple[Floats, Offsets | None]:
         from scipy.special import gammaln, xlogy
 
-        logs = np.zeros((len(x), self._state_count))
+        logs = np.zeros((len(x), self.state_count))
         for column, rates in zip(x.T, self._rates.T):
             counts, row_of = np.unique(column, return_inverse=True)  # few differ, and logs are slow
             table = xlogy(counts[:, None], rates) - rates - gammaln(counts + 1)[:, None]
@@ -220,17 +192,17 @@ class PoissonEmission(NumericEmission):
         return f"PoissonEmission(rates={self.rates.round(6).tolist()})"
 
 
-class OwnEmission(Emission):
+class OwnEmission(BuiltInEmission):
     """No model of the readings: a sequence is the user's own array of log P(reading t | state i), [T, K]."""
 
     def __init__(self, state_count: int) -> None:
-        self._state_count = state_count
+        self.state_count = state_count
 
     def _column_axis(self, states: States) -> Axis | None:
         return Axis("the states", states, strict=not isinstance(states, range))
 
     def _encode(self, readings: Sequences) -> Floats:
-        x = read_numbers(readings, self._state_count)
+        x = read_numbers(readings, self.state_count)
         x[np.isnan(x).all(axis=1)] = 0.0
         check_readings(readings, x, ~(x <= LARGEST_LOG), "a log-likelihood: finite or -inf")
         return x

@@ -45,10 +45,10 @@ class GaussianEmission(NumericEmission):
         states, columns = Axis("the states"), Axis("the columns")
         self.means = read_parameters("means", means, [states, columns])
         self.variances = read_parameters("variances", variances, [states, columns, columns])
-        self._state_count = len(self.means)
-        self._means = np.asarray(self.means).reshape(self._state_count, -1)
+        self.state_count = len(self.means)
+        self._means = np.asarray(self.means).reshape(self.state_count, -1)
         self._width, self._is_full = self._means.shape[1], self.variances.ndim == 3
-        shapes = self.means.shape, (self._state_count, self._width, self._width)
+        shapes = self.means.shape, (self.state_count, self._width, self._width)
         if self.variances.shape not in shapes:
             raise ModelError(f"variances must have the shape {shapes[0]} or {shapes[1]}, not {self.variances.shape}")
         self._keep_labels(states, columns)
@@ -64,7 +64,7 @@ class GaussianEmission(NumericEmission):
         return x
 
     def _log_likelihoods(self, x: Floats) -> tuple[Floats, Offsets | None]:
-        logs = np.zeros((len(x), self._state_count))
+        logs = np.zeros((len(x), self.state_count))
         if not self._is_full:
             variances = self._variances.T.copy()
             peaks = -0.5 * np.log(2 * np.pi * variances)
@@ -84,7 +84,7 @@ class GaussianEmission(NumericEmission):
         if not self._is_full:
             return weighted_moments(x, self._means, gamma)
         size = self._width + 1  # of the vector (1, x - mean)
-        moments = np.zeros((self._state_count, size, size))
+        moments = np.zeros((self.state_count, size, size))
         for rows, seen in _patterns(x):
             part, hidden = x[rows][:, seen], 1 + np.flatnonzero(~seen)
             for k, (mean, covariance) in enumerate(zip(self._means, self._variances)):
@@ -132,7 +132,7 @@ class GaussianEmission(NumericEmission):
     def _tables(self) -> list[Floats]:
         return [self.means, self.variances]
 
-    def _twins(self) -> Flags:
+    def _twins(self, x: Floats) -> Flags:
         deviations = self._deviations()
         return twins(np.hstack([self._means, deviations]), np.hstack([deviations, deviations]))
 
@@ -141,7 +141,7 @@ class GaussianEmission(NumericEmission):
         spread = np.ma.masked_invalid(x).var(axis=0).filled(0.0)
         if "variances" in frozen or not spread.min() > 0:
             return self._with(means, self._variances)
-        return self._with(means, np.array([np.diag(spread) if self._is_full else spread] * self._state_count))
+        return self._with(means, np.array([np.diag(spread) if self._is_full else spread] * self.state_count))
 
     def _sample(self, path: Ints, random: np.random.Generator) -> np.ndarray:
         noise = random.standard_normal((len(path), self._width))

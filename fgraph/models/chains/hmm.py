@@ -1,11 +1,13 @@
 """Hidden Markov models: evaluation, decoding and learning, the three problems of Rabiner (1989)."""
 
+import copy
 from collections.abc import Callable, Collection
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from ...core.chain_results import ChainMarginals, StatePath, checked_table
 from ...core.factor_graph import FactorGraph
 from ...core.labels import Axis
 from ...core.locking import Fixed
@@ -24,22 +26,22 @@ from ...core.sequences import (
     read_names,
 )
 from ...core.text import listing
+from ...core.training import Training, warn_if_unsettled
 from ...core.variables import States
 from ...errors import ModelError, OptionError
 from ...inference.chains.batch import Batch, piece_size, pieces, split
 from ...inference.chains.links import Links
-from ...inference.chains.results import ChainMarginals, StatePath, checked_table
 from ...inference.sampling.walks import random_walk
 from ...learning.baum_welch import BaumWelch
 from ...learning.em import expectation_maximization
+from ...learning.emission import Emission
 from ...learning.rows import random_rows
-from ...learning.training import Training, warn_if_unsettled
-from ...runtime.arrays import Floats, Offsets
+from ...runtime.arrays import Floats, Ints, Offsets
 from ...runtime.memory import check_memory
 from ...runtime.options import check_counts, generator, spawn
 from ...runtime.threads import parallel_map
 from ..bayesian import BayesianNetwork
-from .emissions import CategoricalEmission, Emission, NumericEmission, OwnEmission
+from .emissions import BuiltInEmission, CategoricalEmission, NumericEmission, OwnEmission
 from .linear import LinearChain
 
 R = TypeVar("R")
@@ -48,8 +50,8 @@ R = TypeVar("R")
 class HMM(Fixed):
     """A hidden Markov model. start[i] is P(y_0 = i), and transition[i, j] is P(y_{t+1} = j | y_t = i).
 
-    `emission` is a table of P(symbol | state) with a row for each state, a `GaussianEmission` or a
-    `PoissonEmission`. Without it, a sequence is your own [T, K] array of log-likelihoods. With `stop`, a
+    `emission` is a table of P(symbol | state) with a row for each state, a `GaussianEmission`, a `PoissonEmission`
+    or an `Emission` of your own. Without it, a sequence is your own [T, K] array of log-likelihoods. With `stop`, a
     sequence ends after state i with probability stop[i], and each row of `transition` sums to 1 - stop[i].
     None or NaN is a missing reading. Positions count from 0.
 
@@ -355,7 +357,7 @@ class HMM(Fixed):
     def _columns(self) -> Axis | None:
         return self.emission._column_axis(self.states)
 
-    def _with(self, start: Floats, moves: Floats, emission: Emission) -> "HMM":
+    def _with(self, start: Floats, moves: Floats, emission: Emission) -> Self:
         k = len(self.states)
         stop = None if self.stop is None else moves[:, k]
         return type(self)(start, moves[:, :k], emission, stop=stop, states=self._names)
@@ -373,10 +375,10 @@ class HMM(Fixed):
         x, first = self.emission._encode(readings), readings.first
         return parallel_map(lambda ends: answer(self._piece(x, first, *ends)), self._pieces(first))
 
-    def _pieces(self, first: Any) -> list[tuple[int, int]]:
+    def _pieces(self, first: Ints) -> list[tuple[int, int]]:
         return pieces(first, max(piece_size(len(self.states)), len(self.symbols)))
 
-    def _piece(self, x: np.ndarray, first: Any, low: int, high: int, known: Offsets | None = None) -> Batch:
+    def _piece(self, x: np.ndarray, first: Ints, low: int, high: int, known: Offsets | None = None) -> Batch:
         """Return the sequences from `low` up to `high`. A state that is `known` rules out the others."""
         k, span = len(self.states), slice(first[low], first[high])
         rows, row_of = self.emission._log_likelihoods(x[span])
@@ -418,8 +420,12 @@ def _read_emission(emission: Any, symbols: Any, states: Axis, k: int) -> Emissio
             raise ModelError(f"start has {k} states, but emission has rows for {len(table)}")
         names = symbols if symbols is not None or isinstance(columns.labels, range) else columns.labels
         emission = CategoricalEmission(table, names, states=axis_names("states", states, k))
-    if emission._state_count != k:
-        raise ModelError(f"start has {k} states, but emission has rows for {emission._state_count}")
+    if not hasattr(emission, "state_count"):
+        raise ModelError(f"{type(emission).__name__} must set state_count, the number of hidden states")
+    if emission.state_count != k:
+        raise ModelError(f"start has {k} states, but emission has rows for {emission.state_count}")
+    if not isinstance(emission, BuiltInEmission):
+        return copy.deepcopy(emission)  # the user's own may change later
     order = states.order(Axis("the emission's rows", emission._state_names))
     if (np.arange(k)[order] != np.arange(k)).any():
         emission = emission._with(*(table[order] for table in emission._tables()))

@@ -7,21 +7,21 @@ from typing import Any, Self
 
 import numpy as np
 
+from ... import textbook
+from ...core.chain_results import ChainMarginals, StatePath
 from ...core.factor_graph import FactorGraph
 from ...core.labels import Axis, in_order
 from ...core.locking import Fixed, locked
-from ...core.potentials import log, read_values
+from ...core.potentials import LARGEST_LOG, log, read_values
 from ...core.probabilities import read_table
 from ...core.sequences import as_sequence, axis_names, names_axis, one_sequence, read_names
 from ...errors import EvidenceError, ModelError
 from ...inference.chains.batch import Batch, normalized_logs
 from ...inference.chains.k_best import k_best_paths
 from ...inference.chains.links import Links
-from ...inference.chains.results import ChainMarginals, StatePath, TrellisTrace
 from ...runtime.arrays import Floats, Ints
 from ...runtime.options import check_counts
 
-LARGEST_LOG = 1e250  # so that no sum along a path can overflow
 Weighted = Iterable[tuple[float, Callable[..., float]]]
 
 
@@ -141,9 +141,9 @@ class LinearChain(Fixed):
         array([0.6597, 0.5396, 0.5245])
         """
         log_z, nodes, _ = self._batch.posterior()
-        return ChainMarginals(
-            self.states, float(log_z[0]), nodes, self.edge_marginals, self._trace(False) if trace else None
-        )
+        result = ChainMarginals(self.states, float(log_z[0]), nodes, self.edge_marginals)
+        result.trace = textbook.forward_backward(self).trace if trace else None
+        return result
 
     def marginals(self, *, log: bool = False) -> Floats:
         """Return P(y_t = i) as [T, K]. With `log`, return logs that are right however small the probability.
@@ -174,7 +174,7 @@ class LinearChain(Fixed):
         StatePath([1, 2, 1], log_weight=4.3)
         """
         path, best = self._batch.viterbi()
-        return StatePath(self.states, path, float(best[0]), self._trace(True) if trace else None)
+        return textbook.viterbi(self) if trace else StatePath(self.states, path, float(best[0]))
 
     def k_best(self, k: int) -> list[StatePath]:
         """Return the k best paths in order, or all that are possible if those are fewer.
@@ -183,7 +183,7 @@ class LinearChain(Fixed):
         [StatePath([1, 2, 1], log_weight=4.3), StatePath([1, 1, 2], log_weight=3.9)]
         """
         check_counts(k=k)
-        return [StatePath(self.states, *found) for found in k_best_paths(self._batch, k)]
+        return [StatePath(self.states, *found, "k best") for found in k_best_paths(self._batch, k)]
 
     def posterior_decode(self) -> StatePath:
         """Return the likeliest state at each position. Together they may be a poor path, or an impossible one.
@@ -192,7 +192,7 @@ class LinearChain(Fixed):
         StatePath([1, 1, 1], log_weight=3.2)
         """
         path = self.marginals().argmax(axis=1)
-        return StatePath(self.states, path, float(self._batch.log_weights(path)[0]))
+        return StatePath(self.states, path, float(self._batch.log_weights(path)[0]), "posterior decoding")
 
     def log_alpha(self) -> Floats:
         """Return the logs of the forward table, [T, K]. The stop weights belong to beta.
@@ -209,6 +209,17 @@ class LinearChain(Fixed):
         array([1., 1.])
         """
         return self._log_beta(self.nodes)
+
+    def log_delta(self) -> Floats:
+        """Return the logs of Viterbi's table, [T, K], without the stop weights.
+
+        >>> fg.LinearChain([[0, 1], [2, 0]], [[0, -5], [-5, 0]]).log_delta()
+        array([[0., 1.],
+               [2., 1.]])
+        """
+        links = self._batch.links
+        edges = links.edges if links.per_step else links.edges[0]
+        return Batch(Links(edges, self.start), self._batch.nodes, None, self._batch.first).best_scores()[0]
 
     def _log_beta(self, nodes: Floats) -> Floats:
         """The backward recursion is the forward one, on the chain read from its end."""
@@ -231,15 +242,6 @@ class LinearChain(Fixed):
         if len(self) > 1:
             graph.add_factors([y[:-1], y[1:]], log=self.edges if links.per_step else links.edges[0])
         return graph
-
-    def _unstopped(self) -> Batch:
-        links = self._batch.links
-        edges = links.edges if links.per_step else links.edges[0]
-        return Batch(Links(edges, self.start), self._batch.nodes, None, self._batch.first)
-
-    def _trace(self, maximize: bool) -> TrellisTrace:
-        tables = self.log_alpha(), self.log_beta(), self._unstopped().best_scores()[0]
-        return TrellisTrace(self.to_factor_graph().pack(), {}, maximize, self, self.log_z, *tables, self.viterbi())
 
     def __len__(self) -> int:
         return len(self.nodes)

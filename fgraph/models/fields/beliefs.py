@@ -25,6 +25,7 @@ class GaussianBeliefs:
     iterations: int
     _model: GaussianMRF = field(repr=False)
     _moments: tuple[Floats, Floats] = field(repr=False)
+    method: str = field(default="Gaussian BP", repr=False)
 
     def mean(self, variable: Any = None) -> Any:
         """Return the beliefs' means, for the whole field or for one variable.

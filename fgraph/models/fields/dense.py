@@ -33,6 +33,13 @@ class DenseStep:
     marginals: np.ndarray
     free_energy: float
     change: float
+    method = "mean field"
+    exact = False
+
+    @property
+    def converged(self) -> bool:
+        """Whether no probability changed by as much as 1e-4."""
+        return self.change < 1e-4
 
 
 class DenseCRF:

@@ -10,6 +10,7 @@ import numpy as np
 from ...core.data import Data, read_case, read_weights
 from ...core.inputs import as_states_array
 from ...core.labels import Axis, check_same_index, index_of
+from ...core.training import Training, warn_if_unsettled
 from ...core.variables import Name, States
 from ...errors import EvidenceError, ModelError, TooLargeError
 from ...inference.automatic import infer
@@ -20,7 +21,6 @@ from ...inference.propagation.loopy import loopy_bp
 from ...learning.features import check_same_inputs
 from ...learning.log_linear import TrainingProblem
 from ...learning.options import TrainingOptions
-from ...learning.training import Training, warn_if_unsettled
 from .model import LogLinear
 
 _QUICK = 1e9  # multiplications

@@ -8,12 +8,12 @@ import numpy as np
 
 from ...core.data import Data
 from ...core.inputs import finite
+from ...core.training import warn_if_unsettled
 from ...core.variables import Name
 from ...errors import ModelError
 from ...learning.features import LARGEST_VALUE
 from ...learning.log_linear import EntropyDual, TrainingProblem
 from ...learning.options import TrainingOptions
-from ...learning.training import warn_if_unsettled
 from .model import LogLinear
 
 _MATCHED = 1e-4

@@ -6,11 +6,11 @@ import numpy as np
 
 from ...core.data import Data, array_codes
 from ...core.pixels import read_image
+from ...core.training import Training
 from ...core.variables import Name, VariableArray, as_states
 from ...errors import ModelError
 from ...inference.estimates import solve
 from ...learning.log_linear import TrainingProblem
-from ...learning.training import Training
 from ...runtime.arrays import Floats
 from ..images.sites import Sites
 from .crf import LogLinearCRF, naming_example

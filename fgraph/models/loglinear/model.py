@@ -14,6 +14,7 @@ from ...core.labels import Axis, in_order
 from ...core.locking import LockedDict, locked
 from ...core.potentials import Block, Shape, Table, read_values
 from ...core.text import listing
+from ...core.training import Training, warn_if_unsettled
 from ...core.variables import Name, States, VariableArray
 from ...errors import ModelError
 from ...inference.exact.variable_elimination import log_partition
@@ -21,7 +22,6 @@ from ...learning.counts import log_weight_of_rows
 from ...learning.features import Features, check_same_inputs, check_shape, read_features
 from ...learning.log_linear import TrainingProblem
 from ...learning.options import TrainingOptions
-from ...learning.training import Training, warn_if_unsettled
 from ...runtime.arrays import Floats
 
 

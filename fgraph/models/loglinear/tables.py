@@ -8,10 +8,10 @@ from ...core.data import read_data
 from ...core.labels import Axis
 from ...core.potentials import Table
 from ...core.smoothness import Smoothness
+from ...core.training import Training
 from ...learning.features import read_features
 from ...learning.log_linear import TrainingProblem
 from ...learning.options import TrainingOptions
-from ...learning.training import Training
 from ..markov import MarkovNetwork
 from .model import LogLinear
 

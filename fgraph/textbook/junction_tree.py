@@ -1,0 +1,79 @@
+"""The junction tree algorithm, in the form of Shafer and Shenoy (1990).
+
+The variables are grouped into cliques, which form a tree even where the model has loops. Each factor goes to one
+clique, whose potential psi is the product of its factors. Then clique i sends to its neighbour j
+
+    m[i, j] = psi[i] times m[k, i] for each other neighbour k, summed over the variables that j lacks
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from ..core.algebra import all_but, product
+from ..core.factor import Factor
+from ..core.results import Assignment, Marginals
+from ..core.variables import Name, State
+from .support.cliques import Cliques, Messages
+from .support.graph import Graph
+
+
+def sum_onto(factor: Factor, *kept: Name) -> Factor:
+    return factor.sum_out(*all_but(factor, *kept))
+
+
+def max_onto(factor: Factor, *kept: Name) -> Factor:
+    return factor.max_out(*all_but(factor, *kept))
+
+
+def calibrate(tree: Cliques, psi: list[Factor], onto: Callable[..., Factor]) -> tuple[Messages, list[Factor]]:
+    """Pass messages to the root and back. Return them, and the belief of each clique."""
+    message: Messages = {}
+    for i, j in tree.schedule:
+        incoming = [message[k, i] for k in tree.neighbours[i] if k != j]
+        message[i, j] = onto(product(psi[i], *incoming), *tree.separator[i, j])
+    beta = [product(psi[i], *(message[k, i] for k in tree.neighbours[i])) for i in range(len(psi))]
+    return message, beta
+
+
+def junction_tree(model: Any, evidence: Any = None, *, trace: bool = True, **tree_options: Any) -> Marginals:
+    """Return every marginal, and Z.
+
+    The tree comes from an elimination `order`, or is your own list of `cliques`, with `edges` between them if you
+    wish. `root` is the clique that the messages go to first.
+
+    >>> cliques = [["A", "B", "D"], ["B", "C", "D"]]
+    >>> fg.textbook.junction_tree(fg.examples.misconception(), cliques=cliques).trace.separator_belief(0, 1).values
+    array([[ 600200., 1300130.],
+           [5100510.,  201000.]])
+    """
+    graph = Graph(model, evidence)
+    tree = Cliques(graph, **tree_options)
+    message, beta = calibrate(tree, tree.potentials(f.table for f in graph.factors), sum_onto)
+
+    belief = {x: sum_onto(beta[tree.holding(x)], x) for x in graph.variables}
+    z = product(graph.constant, *(sum_onto(beta[i]) for i in tree.roots))
+
+    record = tree.trace(message, belief, z) if trace else None
+    return graph.marginals(belief, z, "junction tree", record)
+
+
+def max_junction_tree(model: Any, evidence: Any = None, *, trace: bool = True, **tree_options: Any) -> Assignment:
+    """Return a most probable assignment: the same messages with a maximum for each sum, and then backtracking.
+
+    >>> dict(fg.textbook.max_junction_tree(fg.examples.misconception()))
+    {'A': 0, 'B': 1, 'C': 1, 'D': 0}
+    """
+    graph = Graph(model, evidence)
+    tree = Cliques(graph, **tree_options)
+    message, beta = calibrate(tree, tree.potentials(f.table for f in graph.factors), max_onto)
+
+    belief = {x: max_onto(beta[tree.holding(x)], x) for x in graph.variables}
+    best_weight = product(graph.constant, *(max_onto(beta[i]) for i in tree.roots))
+
+    best: dict[Name, State] = {}
+    for i in tree.outwards:
+        chosen = {x: best[x] for x in beta[i].scope if x in best}
+        best.update(beta[i].reduce(chosen).argmax())
+
+    record = tree.trace(message, belief, best_weight, best) if trace else None
+    return graph.assignment(best, best_weight, "junction tree", record)

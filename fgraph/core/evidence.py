@@ -1,7 +1,7 @@
 """Evidence. Every kind ends up as one weight for each state of each variable."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -102,7 +102,10 @@ class Evidence(NamedTuple):
         )
 
 
-def read_evidence(packed: Packed, evidence: Any) -> Evidence:
+Findings: TypeAlias = Mapping[Any, Any] | Evidence | None  # from a variable or an array to what is known of it
+
+
+def read_evidence(packed: Packed, evidence: Findings) -> Evidence:
     """Check a mapping from variables, or arrays of them, to states or soft evidence."""
     if isinstance(evidence, Evidence):
         return evidence

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
-from typing import Any, Self, TypeVar
+from typing import Any, Protocol, Self, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -175,7 +175,14 @@ def refuse_foreign(model: Any) -> None:
             )
 
 
-def pack(model: Any) -> Packed:
+class HasFactorGraph(Protocol):
+    def to_factor_graph(self) -> Model: ...
+
+
+ModelLike: TypeAlias = Model | Packed | HasFactorGraph
+
+
+def pack(model: ModelLike) -> Packed:
     """Pack a model, or anything else that can give a factor graph."""
     if isinstance(model, Model):
         return model.pack()

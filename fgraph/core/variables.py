@@ -16,6 +16,7 @@ from ..runtime.arrays import Ints
 from .text import label, listing
 
 Name: TypeAlias = Hashable
+Names: TypeAlias = Name | Iterable[Name]  # one variable, several, or an array of them
 State: TypeAlias = Hashable
 States: TypeAlias = Sequence[State]  # a tuple of names, or a range where the states have none
 

@@ -11,7 +11,6 @@ from ..core.training import STILL_IMPROVING, Training
 from ..errors import ModelError
 from ..runtime.arrays import Floats
 from ..runtime.progress import Progress
-from . import vectors
 from .conditioning import search_directions
 
 Objective = Callable[[Floats], tuple[float, Floats]]  # weights -> (loss, a new array with its gradient)
@@ -101,7 +100,7 @@ def _descend(
 
     def evaluate(weights: Floats) -> _Point:
         (loss, gradient), pull = objective(weights), l2 * weights
-        _add(gradient, 2.0, pull)
+        gradient += 2.0 * pull
         penalty = _dot(pull, weights) + (has_l1 and (l1 * abs(weights)).sum())
         return _Point(weights, float(loss + penalty), gradient)
 
@@ -139,13 +138,13 @@ def _direction(slope: Floats, changes: deque[_Change]) -> Floats:
     direction, shares = -slope, []
     for s, y, curvature in reversed(changes):
         shares.append(_dot(s, direction) / curvature)
-        _add(direction, -shares[-1], y)
+        direction -= shares[-1] * y
     if changes:
         direction *= changes[-1].curvature / _dot(changes[-1].y, changes[-1].y)
     else:
         direction /= math.sqrt(_dot(slope, slope)) or 1.0
     for s, y, curvature in changes:
-        _add(direction, shares.pop() - _dot(y, direction) / curvature, s)
+        direction += (shares.pop() - _dot(y, direction) / curvature) * s
     return direction
 
 
@@ -164,7 +163,7 @@ def _line_search(
     step, descent = 1.0, _dot(slope, direction)
     while -step * descent > _ROUNDING * max(1.0, abs(here.loss)):
         weights = here.weights.copy()
-        _add(weights, step, direction)
+        weights += step * direction
         if orthant:
             weights[weights * here.weights < 0] = 0.0
         promised = _dot(slope, weights - here.weights) if orthant else step * descent
@@ -178,8 +177,5 @@ def _line_search(
 
 
 def _dot(a: Floats, b: Floats) -> float:
-    return float(vectors.inner.prepare(len(a))(a, b))
-
-
-def _add(target: Floats, factor: float, source: Floats) -> None:
-    vectors.add_multiple.prepare(len(target))(target, factor, source)
+    """`a @ b` would go to BLAS, which leaves its threads spinning and so slows the objective's own."""
+    return float(np.einsum("i,i", a, b))

@@ -1,7 +1,7 @@
 """Checks on the options that several algorithms take."""
 
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
 import numpy as np
 
@@ -9,6 +9,8 @@ from ..errors import OptionError
 
 if TYPE_CHECKING:
     from numpy.random import Generator
+
+Seed: TypeAlias = Union[int, "Generator", None]  # in quotes, since numpy.random is slow to import
 
 
 def check_counts(least: int = 1, **counts: Any) -> None:
@@ -32,7 +34,7 @@ def check_iteration_options(max_iterations: Any, tolerance: Any, damping: Any = 
         raise OptionError(f"tolerance must be 0 or more, not {tolerance!r}")
 
 
-def generator(seed: Any) -> "Generator":
+def generator(seed: Seed) -> "Generator":
     """Return the random generator for a `seed` option."""
     try:
         return np.random.default_rng(seed)

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..errors import EvidenceError, ModelError, RangeError
 from ..runtime.arrays import Floats
-from ..runtime.options import generator
+from ..runtime.options import Seed, generator
 from . import frames
 from .labels import Axis, Labelled
 from .locking import HOW_TO_CHANGE, KeepsLocks, locked
@@ -300,7 +300,7 @@ class Factor(Tabular, KeepsLocks):
         index = dict(zip(self._axes(), np.unravel_index(self._table.argmax(), self._table.shape)))
         return {name: states[int(index.get(name, 0))] for name, states in self._states.items()}
 
-    def sample(self, seed: Any = None) -> dict[Name, State]:
+    def sample(self, seed: Seed = None) -> dict[Name, State]:
         """Draw an assignment, with probability in proportion to its weight. `seed` may be a NumPy Generator.
 
         >>> fg.Factor(["A", "B"], [[0, 5], [0, 0]]).sample()

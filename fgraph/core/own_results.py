@@ -9,17 +9,17 @@ import numpy as np
 
 from ..errors import EvidenceError, ModelError
 from ..runtime.arrays import Floats, Ints
-from .evidence import Evidence, Likelihood, read_assignment, read_evidence
+from .evidence import Evidence, Findings, Likelihood, read_assignment, read_evidence
 from .factor import Factor
 from .labels import Axis
-from .model import pack
+from .model import ModelLike, pack
 from .packing import Packed
 from .probabilities import read_table, unit_rows
 from .text import listing
 from .variables import Name, States, Variables, as_states
 
 
-def read_marginals(tables: Any, model: Any, evidence: Any) -> tuple[Packed, Evidence, Floats, Ints | None]:
+def read_marginals(tables: Any, model: ModelLike, evidence: Findings) -> tuple[Packed, Evidence, Floats, Ints | None]:
     """Return the model, the evidence, all the probabilities, and the variables that have some unless all do."""
     _check_mapping(tables, "their distributions")
     packed = _model_of({name: _states_of(name, its) for name, its in tables.items()}) if model is None else pack(model)
@@ -44,7 +44,7 @@ def read_marginals(tables: Any, model: Any, evidence: Any) -> tuple[Packed, Evid
 
 
 def read_states(
-    states: Any, log_weight: float | None, model: Any, evidence: Any
+    states: Any, log_weight: float | None, model: ModelLike, evidence: Findings
 ) -> tuple[Packed, Evidence, Ints, float | None]:
     """Return the model, the evidence, the index of each variable's state, and the log weight if that is known."""
     _check_mapping(states, "their states")

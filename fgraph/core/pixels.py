@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..errors import ModelError
 from ..runtime.arrays import Floats
@@ -12,7 +13,7 @@ from .labels import axes_of
 _LARGEST = 1e100  # so that sums of squares stay finite
 
 
-def read_image(image: Any, what: str = "image", gaps: bool = False, like: Any = None) -> Floats:
+def read_image(image: ArrayLike, what: str = "image", gaps: bool = False, like: Any = None) -> Floats:
     """Return a copy as floats, with its labels matched to those of `like`. With `gaps`, NaN or a mask is fine."""
     values = finite(image, what, axes=axes_of(like), leading=True, gaps=gaps, largest=_LARGEST)
     if not values.size:

@@ -12,13 +12,13 @@ import numpy as np
 from ..errors import RangeError, UnknownKeyError
 from ..runtime.arrays import Flags, Floats, Ints, spans
 from . import frames
-from .evidence import Evidence
+from .evidence import Evidence, Findings
 from .factor import Factor
 from .inputs import numbers
 from .own_results import read_log, read_marginals, read_states
 from .packing import Packed
 from .text import Grid, Tabular, exp_text, label, more, number
-from .variables import Name, State, VariableArray
+from .variables import Name, Names, State, VariableArray
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -130,7 +130,7 @@ class Marginals(_Result):
         log_z: float | None = None,
         *,
         model: Any = None,
-        evidence: Any = None,
+        evidence: Findings = None,
         method: str = OWN_METHOD,
         exact: bool = False,
         converged: bool = True,
@@ -170,7 +170,7 @@ class Marginals(_Result):
             raise AttributeError(f"{self.method} does not build the joint table; use brute_force or joint")
         return self._joint
 
-    def only(self, variables: Any) -> "Marginals":
+    def only(self, variables: Names) -> "Marginals":
         """Return the same answer for just these variables.
 
         >>> list(fg.infer(fg.examples.misconception()).only(["A", "C"]))
@@ -264,7 +264,7 @@ class Assignment(_Result):
         log_weight: float | None = None,
         *,
         model: Any = None,
-        evidence: Any = None,
+        evidence: Findings = None,
         method: str = OWN_METHOD,
         exact: bool = False,
         converged: bool = True,
@@ -330,7 +330,7 @@ def _facts(method: str, exact: bool, converged: bool, residuals: Any) -> dict[st
     return {"method": str(method), "exact": bool(exact), "converged": bool(converged), "residuals": changes}
 
 
-def as_marginals(result: Any, packed: Packed, evidence: Any = None, method: str = OWN_METHOD) -> Marginals:
+def as_marginals(result: Any, packed: Packed, evidence: Findings = None, method: str = OWN_METHOD) -> Marginals:
     """Return marginals as this model lays them out. They may be a plain dict, or a result that was made without it."""
     if not isinstance(result, Marginals):
         return Marginals.from_dict(result, model=packed, evidence=evidence, method=method)

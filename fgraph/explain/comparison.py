@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ..core.model import pack
+from ..core.model import ModelLike, pack
 from ..core.packing import Packed
 from ..core.results import OWN_METHOD, Marginals, as_marginals
 from ..core.text import Grid, Tabular, label, listing
@@ -22,6 +22,7 @@ from ..inference.exact.variable_elimination import variable_elimination
 from ..inference.propagation.loopy import loopy_bp
 from ..inference.sampling.gibbs import gibbs
 from ..inference.sampling.importance import annealed_importance_sampling, likelihood_weighting
+from ..runtime.options import Seed
 from ..runtime.timing import clock
 from .overlays import shared_evidence
 from .plots import plot_scores
@@ -111,7 +112,7 @@ class Comparison(Tabular):
 
 
 def compare(
-    model: Any, evidence: Any = None, methods: Any = None, *, reference: Any = None, seed: Any = 0
+    model: ModelLike, evidence: Any = None, methods: Any = None, *, reference: Any = None, seed: Seed = 0
 ) -> Comparison:
     """Run some methods, and measure their errors against the exact answer, and their times without compiling.
 
@@ -135,7 +136,7 @@ def compare(
     return Comparison(truth, [_score(name, function, model, evidence, truth, seed) for name, function in functions])
 
 
-def _reference(model: Any, evidence: Any, reference: Any, seed: Any) -> Marginals:
+def _reference(model: ModelLike, evidence: Any, reference: Any, seed: Seed) -> Marginals:
     if reference is None:
         try:
             return infer(model, evidence)
@@ -152,7 +153,7 @@ def _reference(model: Any, evidence: Any, reference: Any, seed: Any) -> Marginal
     return _as_marginals(reference, packed, evidence, name)
 
 
-def _are_methods(argument: Any, model: Any) -> bool:
+def _are_methods(argument: Any, model: ModelLike) -> bool:
     """Labelled methods look like evidence. They differ in holding a method under a key that is no variable."""
     if not isinstance(argument, Mapping):
         return isinstance(argument, (str, list, tuple, set)) or callable(argument)
@@ -182,7 +183,7 @@ def _name(method: Any) -> str:
     return f"{name}({options})" if options else name
 
 
-def _call(function: Callable[..., Any], model: Any, evidence: Any, seed: Any) -> Any:
+def _call(function: Callable[..., Any], model: ModelLike, evidence: Any, seed: Seed) -> Any:
     takes_seed = "seed" in inspect.signature(function).parameters and "seed" not in getattr(function, "keywords", {})
     return function(model, evidence, seed=seed) if takes_seed else function(model, evidence)
 
@@ -194,7 +195,9 @@ def _as_marginals(result: Any, packed: Packed, evidence: Any, name: Any) -> Marg
         raise OptionError(f"{name} must return the Marginals of this model's variables, or a dict: {error}") from None
 
 
-def _score(name: str, function: Callable[..., Any], model: Any, evidence: Any, truth: Marginals, seed: Any) -> Score:
+def _score(
+    name: str, function: Callable[..., Any], model: ModelLike, evidence: Any, truth: Marginals, seed: Seed
+) -> Score:
     began = clock()
     try:
         with warnings.catch_warnings():

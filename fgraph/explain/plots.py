@@ -8,6 +8,7 @@ import numpy as np
 
 from ..core.results import Assignment, Marginals
 from ..core.text import label
+from ..core.variables import Names
 from ..errors import OptionError, TooLargeError
 from .marks import COLORS
 from .overlays import are_tables, check_result, evidence_text, on_model
@@ -25,7 +26,7 @@ _MEASURES = {
 _SERIES = (COLORS["blue"], "#e08a2e", "#2f8f6b", "#8a5cb0", "#7b8794", "#c2453d")
 
 
-def plot_marginals(results: Any, variables: Any = None, *, ax: "Axes | None" = None) -> "Axes":
+def plot_marginals(results: Any, variables: Names = None, *, ax: "Axes | None" = None) -> "Axes":
     """Draw a bar for each state of each variable, or of those named, and return the matplotlib Axes.
 
     `results` is one `Marginals`, or several to compare, as a list or as a dict from their legends. A plain dict
@@ -62,7 +63,7 @@ def plot_marginals(results: Any, variables: Any = None, *, ax: "Axes | None" = N
     return _finish(ax, ax.containers[-len(series) :], series, style)
 
 
-def _entries(result: Marginals, variables: Any, copies: int) -> list[tuple[Any, Any]]:
+def _entries(result: Marginals, variables: Names, copies: int) -> list[tuple[Any, Any]]:
     """Return each (variable, state) to plot, in the order asked for."""
     known = result._packed.variables
     names = result if variables is None else map(known.name, known.numbers(variables).tolist())

@@ -14,6 +14,7 @@ from ..core.packing import Packed
 from ..core.results import Assignment, Marginals
 from ..core.text import listing
 from ..core.traces import MessageTrace, Trace
+from ..core.variables import Names
 from ..errors import ModelError, OptionError, TooLargeError
 from ..inference.exact.junction_tree import JunctionTree
 from ..models.bayesian import BayesianNetwork
@@ -148,7 +149,7 @@ def _is_network(packed: Packed) -> bool:
     return len(packed.cards) == packed.factor_count and bool(packed.conditional.all())
 
 
-def _shown(packed: Packed, variables: Any, options: SceneOptions) -> list[int]:
+def _shown(packed: Packed, variables: Names, options: SceneOptions) -> list[int]:
     """Return the variables to draw. For a part, say so, and drop the positions of the others."""
     known = packed.variables
     numbers = np.arange(len(known)) if variables is None else np.unique(known.numbers(variables))

@@ -4,7 +4,6 @@ import contextlib
 import math
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from ..core.packing import Packed
 from ..core.potentials import log
 from ..core.results import ENOUGH_SAMPLES, Marginals
 from ..core.rules import GIVEN, TRELLIS
+from ..core.variables import Names
 from ..errors import ImpossibleEvidenceError, ModelError, TooLargeError
 from ..runtime.arrays import Ints, spans
 from ..runtime.jobs import run_on
@@ -48,7 +48,9 @@ _FACTORS_PER_SECOND = {"exact": 2e5, "mini-bucket": 2e3, "reweighted": 2e4, "mea
 
 
 @run_on(None)  # its deadlines go by this process's clock
-def infer_within(packed: Packed, evidence: Evidence, variables: Any, seconds: float, options: PlanOptions) -> Marginals:
+def infer_within(
+    packed: Packed, evidence: Evidence, variables: Names, seconds: float, options: PlanOptions
+) -> Marginals:
     """Answer exactly if that fits in the time. Else combine an estimate with an upper and a lower bound."""
     check_time_limit(seconds)
     end, known = clock() + seconds, asked_for(packed, variables)[1]
@@ -82,7 +84,7 @@ class _MarginalSearch(TimedSearch):
             limits["order"] = Order(self.sequence, 0.0)
         return limits
 
-    def exactly(self, variables: Any, options: PlanOptions) -> Marginals:
+    def exactly(self, variables: Names, options: PlanOptions) -> Marginals:
         if variables is None and options.get("order") is None:  # a good order helps the mini-buckets too
             problem = simplify(self.packed, self.evidence)
             graph = problem.structure(problem.cards())

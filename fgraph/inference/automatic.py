@@ -1,8 +1,11 @@
 """The calls to start with: they choose the method."""
 
-from typing import Any, Unpack
+from typing import Unpack
 
+from ..core.evidence import Findings
+from ..core.model import ModelLike
 from ..core.results import Marginals
+from ..core.variables import Names
 from ..errors import OptionError
 from .exact.marginals import asked_for, exact_marginals, plans_for
 from .exact.planning import Plan, PlanOptions
@@ -10,10 +13,10 @@ from .observing import observe
 
 
 def infer(
-    model: Any,
-    evidence: Any = None,
+    model: ModelLike,
+    evidence: Findings = None,
     *,
-    variables: Any = None,
+    variables: Names = None,
     time_limit: float | None = None,
     trace: bool = False,
     **options: Unpack[PlanOptions],
@@ -43,7 +46,9 @@ def infer(
     return exact_marginals(*observe(model, evidence), variables, "junction tree", **options)
 
 
-def plan(model: Any, evidence: Any = None, *, variables: Any = None, **options: Unpack[PlanOptions]) -> Plan:
+def plan(
+    model: ModelLike, evidence: Findings = None, *, variables: Names = None, **options: Unpack[PlanOptions]
+) -> Plan:
     """Return the plan for `infer`, with its width, work and memory, without running it.
 
     Every exact method takes these options:

@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ..core.model import pack
+from ..core.evidence import Findings
+from ..core.model import ModelLike, pack
 from ..core.results import Assignment, Marginals, state_array
 from ..core.text import listing
+from ..core.variables import Names
 from ..errors import ModelError, OptionError
 from .automatic import infer
 from .map.automatic import most_probable
@@ -61,11 +63,11 @@ class Estimate:
 
 
 def bayes_estimate(
-    model: Any,
-    evidence: Any = None,
+    model: ModelLike,
+    evidence: Findings = None,
     *,
     loss: str = "map",
-    variables: Any = "x",
+    variables: Names = "x",
     solver: Callable[..., Any] | None = None,
     **options: Any,
 ) -> Estimate:
@@ -104,7 +106,7 @@ def bayes_estimate(
     return Estimate(values, model, result)
 
 
-def solve(model: Any, loss: str, solver: Callable[..., Any] | None) -> Estimate:
+def solve(model: ModelLike, loss: str, solver: Callable[..., Any] | None) -> Estimate:
     return bayes_estimate(model, loss=loss, solver=solver or (_minimise if loss == "map" else _marginals))
 
 
@@ -116,5 +118,5 @@ def _minimise(model: Any, evidence: Any) -> Assignment:
         return trws(model, evidence, gap=0.005)
 
 
-def _marginals(model: Any, evidence: Any) -> Any:
+def _marginals(model: ModelLike, evidence: Findings) -> Any:
     return loopy_bp(model, evidence, tolerance=1e-3)

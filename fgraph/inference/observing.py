@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from ..core.evidence import Evidence, read_evidence
-from ..core.model import pack
+from ..core.evidence import Evidence, Findings, read_evidence
+from ..core.model import ModelLike, pack
 from ..core.packing import Packed
 from ..errors import EvidenceError
 from ..runtime.jit import begin_query
 from .exact.jeffrey import apply_jeffreys_rule
 
 
-def observe(model: Any, evidence: Any) -> tuple[Packed, Evidence]:
+def observe(model: ModelLike, evidence: Findings) -> tuple[Packed, Evidence]:
     """Return the packed model, and the evidence as a weight for each state. Either may be so already."""
     if not isinstance(packed := model, Packed):
         begin_query()
@@ -23,7 +23,7 @@ def observe(model: Any, evidence: Any) -> tuple[Packed, Evidence]:
     return apply_jeffreys_rule(packed, checked) if checked.targets else (packed, checked)
 
 
-def observe_both(model: Any, evidence: Any, more: Any) -> tuple[Packed, Evidence]:
+def observe_both(model: ModelLike, evidence: Findings, more: Any) -> tuple[Packed, Evidence]:
     """Observe two sets of evidence as one. A Jeffrey finding holds given all the rest, so they cannot go in turn."""
     begin_query()
     packed = pack(model)

@@ -98,12 +98,12 @@ class BaumWelch:
             hmm.emission if "emission" in self.frozen else hmm.emission._estimate(readings, self.prior),
         )
 
-    def randomized(self, hmm: H, random: np.random.Generator) -> H:
+    def randomized(self, hmm: H, random: "np.random.Generator") -> H:
         """Return another starting point, with the same zeros and the same frozen parts."""
         start, moves = random_rows(hmm.start, random), random_rows(hmm._moves, random)
         return self._unless_frozen(hmm, start, moves, hmm.emission._randomized(self.x, random, self.frozen))
 
-    def untied(self, random: np.random.Generator, hmm: H) -> list[H]:
+    def untied(self, random: "np.random.Generator", hmm: H) -> list[H]:
         """If some states emit alike, return starting points at which they differ. A known state needs none."""
         tied = hmm.emission._twins(self.x)
         if self.known is not None:

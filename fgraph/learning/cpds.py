@@ -16,7 +16,7 @@ from ..core.training import Training
 from ..core.variables import Variables
 from ..errors import OptionError
 from ..runtime.arrays import Flags, Floats, starts
-from ..runtime.options import check_counts, check_iteration_options, generator
+from ..runtime.options import Seed, check_counts, check_iteration_options, generator
 from .counts import ExpectedCounts, check_possible, observed_counts, weighted_sum
 from .em import Expectation, expectation_maximization, twins
 
@@ -54,7 +54,7 @@ def fit_tables(
     restarts: int,
     max_iterations: int,
     tolerance: float,
-    seed: Any,
+    seed: Seed,
 ) -> tuple[list[Block], Training]:
     """Return the network's CPDs with new tables. `BayesianNetwork.fit` describes the options."""
     if start not in ("data", "model"):
@@ -96,7 +96,7 @@ def _only_barren_are_missing(packed: Packed, data: Data) -> bool:
     return not any((absent[parents] & ~absent[child]).any() for *parents, child in packed.scope_lists())
 
 
-def _first_guess(layout: _Layout, counts: Floats, hidden: Flags, random: Any) -> Floats:
+def _first_guess(layout: _Layout, counts: Floats, hidden: Flags, random: "np.random.Generator") -> Floats:
     """Use smoothed counts, since EM never leaves a zero. A family with a hidden variable has no counts.
 
     It starts from the model's own table, which keeps the meaning of the hidden states. Noise breaks any symmetry
@@ -119,7 +119,9 @@ class _TableSteps:
         self.layout, self.prior, self.hidden = layout, prior, data.hidden
         self.expected_counts = ExpectedCounts(packed, self.data)
 
-    def climb(self, counts: Floats, start: str, restarts: int, random: Any, stopping: Any) -> tuple[Floats, Training]:
+    def climb(
+        self, counts: Floats, start: str, restarts: int, random: "np.random.Generator", stopping: Any
+    ) -> tuple[Floats, Training]:
         def guess() -> Floats:
             return _first_guess(self.layout, counts + self.prior, self.hidden, random)
 

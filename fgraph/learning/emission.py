@@ -55,7 +55,7 @@ class Emission(ABC):
         """
         raise ModelError(f'{type(self).__name__} has no fit method; write one, or pass frozen="emission"')
 
-    def sample(self, states: Any, random: np.random.Generator) -> np.ndarray:
+    def sample(self, states: Any, random: "np.random.Generator") -> np.ndarray:
         """Draw a reading for each of an array of states, which are numbered from 0.
 
         >>> fg.CategoricalEmission([[0, 1], [1, 0]]).sample([0, 0, 1], np.random.default_rng(0))
@@ -96,14 +96,14 @@ class Emission(ABC):
             raise ModelError(f"{type(self).__name__}.fit must return an Emission, not {fitted!r:.60}")
         return fitted
 
-    def _randomized(self, x: np.ndarray, random: np.random.Generator, frozen: Collection[str]) -> Self:
+    def _randomized(self, x: np.ndarray, random: "np.random.Generator", frozen: Collection[str]) -> Self:
         """Return another starting point for learning. Each state is fitted to a random part of the readings."""
         if "emission" in frozen:
             return self
         weights = random.exponential(size=(len(x), self.state_count)) ** 8
         return self._estimate(self._statistics(x, weights / weights.max(axis=0)), Prior(0.0, set(), None))
 
-    def _sample(self, path: Ints, random: np.random.Generator) -> np.ndarray:
+    def _sample(self, path: Ints, random: "np.random.Generator") -> np.ndarray:
         return np.asarray(self.sample(path, random))
 
     def _resolution(self, x: np.ndarray) -> Any:

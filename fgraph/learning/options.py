@@ -5,7 +5,7 @@ from typing import Any
 
 from ..core.text import listing
 from ..errors import OptionError
-from ..runtime.options import check_amounts, check_counts, check_iteration_options, generator
+from ..runtime.options import Seed, check_amounts, check_counts, check_iteration_options, generator
 
 OBJECTIVES = ("exact", "loopy", "trw", "pseudo")
 TRAINERS = ("lbfgs", "gis", "iis", "ipf")
@@ -24,7 +24,7 @@ class TrainingOptions:
         max_iterations: int = 1000,
         tolerance: float | None = None,
         max_sweeps: int = 1000,
-        seed: Any = 0,
+        seed: Seed = 0,
         **unknown: Any,
     ) -> None:
         if unknown:

@@ -21,7 +21,7 @@ def log_prior(table: Floats, pseudo_count: float) -> float:
     return pseudo_count and pseudo_count * float(log(table[table > 0]).sum())
 
 
-def random_rows(like: Floats, random: np.random.Generator) -> Floats:
+def random_rows(like: Floats, random: "np.random.Generator") -> Floats:
     """Draw each row uniformly from the distributions that have the same zeros."""
     return estimate_rows(random.exponential(size=like.shape) * (like > 0), like, 0.0)
 

@@ -18,6 +18,7 @@ from ..core.text import label, listing
 from ..core.variables import Name, State, States, as_names, state_index
 from ..errors import ModelError
 from ..runtime.arrays import Floats
+from ..runtime.options import Seed
 from .markov import MarkovNetwork
 
 if TYPE_CHECKING:
@@ -174,7 +175,7 @@ class BayesianNetwork(Model):
         restarts: int = 0,
         max_iterations: int = 1000,
         tolerance: float = 1e-8,
-        seed: Any = 0,
+        seed: Seed = 0,
     ) -> "BayesianNetwork":
         """Return a copy with maximum-likelihood tables: by counting, or by EM where values are missing.
 
@@ -238,7 +239,7 @@ class BayesianNetwork(Model):
         return log_weight_of_rows(self.pack(), data) - self.parameter_count / 2 * math.log(data.size)
 
     @classmethod
-    def chow_liu(cls, rows: Any, *, root: Any = None, weights: Any = None, **options: Any) -> "BayesianNetwork":
+    def chow_liu(cls, rows: Any, *, root: Name = None, weights: Any = None, **options: Any) -> "BayesianNetwork":
         """Return the most likely tree over the columns (Chow and Liu, 1968). The options are those of `fit`.
 
         Arcs point away from the `root`, by default the first column. Where values are missing, each pair's

@@ -10,7 +10,7 @@ from ..core.datasets import Dataset
 from ..core.labels import Axis
 from ..core.potentials import read_values
 from ..core.states import CUT_INTO_BINS, as_quantity, settle_states
-from ..core.variables import Variables
+from ..core.variables import Name, Variables
 from ..errors import EvidenceError, ModelError, OptionError, TooLargeError
 from ..learning.chow_liu import maximum_spanning_tree, mutual_informations
 from ..learning.hill_climbing import FamilyScores, hidden_by_fine_levels, hill_climb
@@ -117,7 +117,7 @@ def _with_arcs(network: BayesianNetwork, arcs: Any) -> BayesianNetwork:
     return _with_edges(network, [(network.variables[u], network.variables[v]) for u, v in arcs])
 
 
-def chow_liu_structure(rows: Any, root: Any, weights: Any) -> tuple[BayesianNetwork, Data]:
+def chow_liu_structure(rows: Any, root: Name, weights: Any) -> tuple[BayesianNetwork, Data]:
     network, data = _variables_and_data(rows, weights)
     first, cards = 0 if root is None else network._variables.number(root), network._variables.cardinalities()
     if (entries := np.sort(cards)[-2:].prod()) > _MOST_ENTRIES:

@@ -63,7 +63,9 @@ def _define(function: Any, result: Any, *parameters: type) -> Callable[[Any], An
             return None
         return result if isinstance(result, types.Type) else result(*given)
 
-    def plain(context: Any, builder: Any, value: Any, kind: Any, parameter: type, vector: _Vector | None) -> Any:
+    def plain(
+        context: Any, builder: ir.IRBuilder, value: Any, kind: Any, parameter: type, vector: _Vector | None
+    ) -> Any:
         if parameter is types.Array:
             data = cgutils.create_struct_proxy(kind)(context, builder, value).data
             return _Array(builder.extract_value(_held(builder, data), 0), context.get_value_type(kind.dtype))
@@ -79,7 +81,7 @@ def _define(function: Any, result: Any, *parameters: type) -> Callable[[Any], An
         return context.cast(builder, value, kind, types.int64) if parameter is _INT else value
 
     def register(emit: Any) -> Any:
-        def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def lower(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> Any:
             kinds = *signature.args, signature.return_type
             vector = next((its for its in kinds if isinstance(its, _Vector) and its.number != types.boolean), None)
             arguments = [plain(context, builder, *each, vector) for each in zip(values, signature.args, parameters)]
@@ -102,12 +104,12 @@ class _Array:
     def __init__(self, data: Any, element: Any) -> None:
         self.data, self.element = data, element
 
-    def at(self, builder: Any, i: Any, width: int = 1) -> Any:
+    def at(self, builder: ir.IRBuilder, i: Any, width: int = 1) -> Any:
         """Return the address of row i."""
         return builder.gep(self.data, [builder.mul(i, _I64(width))], source_etype=self.element)
 
 
-def _held(builder: Any, pointer: Any) -> Any:
+def _held(builder: ir.IRBuilder, pointer: Any) -> Any:
     return builder.insert_value(ir.Constant(_HELD, ir.Undefined), pointer, 0)
 
 
@@ -119,18 +121,18 @@ def _integers(like: Any, bits: int) -> Any:
     return ir.VectorType(ir.IntType(bits), like.count)
 
 
-def _copies(builder: Any, number: Any, width: int) -> Any:
+def _copies(builder: ir.IRBuilder, number: Any, width: int) -> Any:
     kind = ir.VectorType(number.type, width)
     first = builder.insert_element(_constant(0.0, kind), number, _I32(0))
     return builder.shuffle_vector(first, first, _constant(0, _integers(kind, 32)))
 
 
-def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+def _call(builder: ir.IRBuilder, name: str, result: Any, *arguments: Any) -> Any:
     signature = ir.FunctionType(result, [argument.type for argument in arguments])
     return builder.call(builder.module.globals.get(name) or ir.Function(builder.module, signature, name), arguments)
 
 
-def _intrinsic(builder: Any, name: str, *arguments: Any) -> Any:
+def _intrinsic(builder: ir.IRBuilder, name: str, *arguments: Any) -> Any:
     kind = arguments[0].type
     return _call(builder, f"llvm.{name}.v{kind.count}f{64 if kind.element == _DOUBLE else 32}", kind, *arguments)
 
@@ -147,15 +149,15 @@ def _binary(function: Any, result: Any, emit: Callable[..., Any]) -> None:
         _define(function, result, *parameters)(emit)
 
 
-def _larger(builder: Any, a: Any, b: Any) -> Any:
+def _larger(builder: ir.IRBuilder, a: Any, b: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 
 
-def _smaller(builder: Any, a: Any, b: Any) -> Any:
+def _smaller(builder: ir.IRBuilder, a: Any, b: Any) -> Any:
     return builder.select(builder.fcmp_ordered("<", a, b), a, b)
 
 
-def _fold(builder: Any, vector: Any, combine: Any, neutral: float) -> Any:
+def _fold(builder: ir.IRBuilder, vector: Any, combine: Any, neutral: float) -> Any:
     """Fold a vector in half until one number is left."""
     while (count := vector.type.count) > 1:
         half, filler = 1 << (count - 1).bit_length() - 1, _constant(neutral, vector.type)
@@ -190,7 +192,7 @@ _define(lanes.total, lambda vector: vector.number, _Vector)(lambda b, x: _fold(b
 _define(lanes.smallest, lambda vector: vector.number, _Vector)(lambda b, x: _fold(b, x, _smaller, math.inf))
 
 
-def _polynomial(builder: Any, x: Any, coefficients: list[float]) -> Any:
+def _polynomial(builder: ir.IRBuilder, x: Any, coefficients: list[float]) -> Any:
     result = _constant(coefficients[-1], x.type)
     for coefficient in coefficients[-2::-1]:
         result = _intrinsic(builder, "fmuladd", result, x, _constant(coefficient, x.type))
@@ -198,7 +200,7 @@ def _polynomial(builder: Any, x: Any, coefficients: list[float]) -> Any:
 
 
 @_define(lanes.exp, _first_vector, _Vector)
-def _exp(builder: Any, x: Any) -> Any:
+def _exp(builder: ir.IRBuilder, x: Any) -> Any:
     """exp(x) = 2^k exp(r), with r small enough for its Taylor series. Subnormal numbers are slow, so those are 0."""
     kind = x.type
     bits, mantissa, lowest, terms = (64, 52, -708.0, 13) if kind.element == _DOUBLE else (32, 23, -69.0, 7)
@@ -214,7 +216,7 @@ def _exp(builder: Any, x: Any) -> Any:
 
 
 @_define(lanes.log, _first_vector, _Vector)
-def _log(builder: Any, x: Any) -> Any:
+def _log(builder: ir.IRBuilder, x: Any) -> Any:
     """log(2^k m) = k log 2 + 2 artanh((m - 1) / (m + 1)), with m near 1. It needs doubles: 0, or above 1e-307."""
     kind, whole = x.type, _integers(x.type, 64)
     bits, root_half, one = builder.bitcast(x, whole), 0x3FE6A09E667F3BCD, _constant(1.0, kind)
@@ -238,17 +240,17 @@ def _log(builder: Any, x: Any) -> Any:
     _INT,
     types.IntegerLiteral,
 )
-def _load(builder: Any, table: _Array, i: Any, width: int) -> Any:
+def _load(builder: ir.IRBuilder, table: _Array, i: Any, width: int) -> Any:
     return builder.load(table.at(builder, i, width), align=4, typ=ir.VectorType(table.element, width))
 
 
 @_define(lanes.store, types.none, types.Array, _INT, _Vector)
-def _store(builder: Any, table: _Array, i: Any, row: Any) -> None:
+def _store(builder: ir.IRBuilder, table: _Array, i: Any, row: Any) -> None:
     width = row.type.count
     builder.store(builder.fptrunc(row, ir.VectorType(table.element, width)), table.at(builder, i, width), align=4)
 
 
-def _cell(builder: Any, rows: Any, pair: Any) -> Any:
+def _cell(builder: ir.IRBuilder, rows: Any, pair: Any) -> Any:
     return _Array(_Array(rows, _DOUBLE).at(builder, pair[0], LANES), _DOUBLE).at(builder, pair[1])
 
 
@@ -269,7 +271,7 @@ _define(operator.getitem, _ROWS, _Rows, types.SliceType)(
 
 
 @_define(lanes.gather, _LANES, _Rows, types.Array, _INT)
-def _gather(builder: Any, rows: Any, places: _Array, i: Any) -> Any:
+def _gather(builder: ir.IRBuilder, rows: Any, places: _Array, i: Any) -> Any:
     result = _constant(0.0, ir.VectorType(_DOUBLE, LANES))
     own = _Array(places.at(builder, i, LANES), places.element)
     for lane in range(LANES):

@@ -9,7 +9,7 @@ from ..core.evidence import Jeffrey, Likelihood
 from ..core.inputs import is_missing
 from ..core.model import pack, refuse_foreign
 from ..core.text import label, listing
-from ..core.variables import Name, Variables
+from ..core.variables import Name, Names, Variables
 from ..errors import EvidenceError, ModelError
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def moral_graph(model: Any) -> "nx.Graph":
     return structure.moral.to_networkx()
 
 
-def markov_blanket(model: Any, variables: Any) -> tuple[Name, ...]:
+def markov_blanket(model: Any, variables: Names) -> tuple[Name, ...]:
     """Return the smallest set that separates a variable, or a list of them, from all the others.
 
     In an undirected graph that is the neighbours. In a directed one it is the parents, the children and the

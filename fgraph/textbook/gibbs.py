@@ -8,8 +8,9 @@ Draw each variable in turn from its distribution given all the others. Only its 
 from typing import Any
 
 from ..core.algebra import all_but, product
+from ..core.evidence import Findings
 from ..core.results import Marginals
-from ..runtime.options import check_counts, generator
+from ..runtime.options import Seed, check_counts, generator
 from .support.graph import Graph
 from .support.orders import sweep_order
 from .support.samples import chain_estimates
@@ -18,14 +19,14 @@ from .support.starts import starting_states
 
 def gibbs(
     model: Any,
-    evidence: Any = None,
+    evidence: Findings = None,
     *,
     sweeps: int = 2000,
     burn_in: int = 100,
     chains: int = 2,
     order: Any = None,
     start: Any = None,
-    seed: Any = None,
+    seed: Seed = None,
 ) -> Marginals:
     """Estimate the marginals by how often each state comes up, in so many `sweeps` of each chain after its `burn_in`.
 

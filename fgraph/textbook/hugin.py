@@ -12,13 +12,14 @@ from typing import Any
 
 from ..core.algebra import product, quotient
 from ..core.clique_traces import Absorption
+from ..core.evidence import Findings
 from ..core.results import Marginals
 from .junction_tree import sum_onto
 from .support.cliques import Cliques
 from .support.graph import Graph
 
 
-def hugin(model: Any, evidence: Any = None, *, trace: bool = True, **tree_options: Any) -> Marginals:
+def hugin(model: Any, evidence: Findings = None, *, trace: bool = True, **tree_options: Any) -> Marginals:
     """Return every marginal, and Z. The options are those of `junction_tree`.
 
     >>> result = fg.textbook.hugin(fg.examples.misconception(), order=["A", "C", "B", "D"])

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..core.algebra import all_but, product
+from ..core.evidence import Findings
 from ..core.factor import Factor
 from ..core.results import Assignment, Marginals
 from ..core.variables import Name, State
@@ -35,7 +36,7 @@ def calibrate(tree: Cliques, psi: list[Factor], onto: Callable[..., Factor]) -> 
     return message, beta
 
 
-def junction_tree(model: Any, evidence: Any = None, *, trace: bool = True, **tree_options: Any) -> Marginals:
+def junction_tree(model: Any, evidence: Findings = None, *, trace: bool = True, **tree_options: Any) -> Marginals:
     """Return every marginal, and Z.
 
     The tree comes from an elimination `order`, or is your own list of `cliques`, with `edges` between them if you
@@ -57,7 +58,7 @@ def junction_tree(model: Any, evidence: Any = None, *, trace: bool = True, **tre
     return graph.marginals(belief, z, "junction tree", record)
 
 
-def max_junction_tree(model: Any, evidence: Any = None, *, trace: bool = True, **tree_options: Any) -> Assignment:
+def max_junction_tree(model: Any, evidence: Findings = None, *, trace: bool = True, **tree_options: Any) -> Assignment:
     """Return a most probable assignment: the same messages with a maximum for each sum, and then backtracking.
 
     >>> dict(fg.textbook.max_junction_tree(fg.examples.misconception()))

@@ -8,13 +8,14 @@ P(evidence).
 from typing import Any
 
 from ..core.algebra import log_total, restricted
+from ..core.evidence import Findings
 from ..core.results import Marginals
-from ..runtime.options import check_counts, generator
+from ..runtime.options import Seed, check_counts, generator
 from .support.graph import Graph
 from .support.samples import parents_first, weighted_estimates
 
 
-def likelihood_weighting(model: Any, evidence: Any = None, *, size: int = 5000, seed: Any = None) -> Marginals:
+def likelihood_weighting(model: Any, evidence: Findings = None, *, size: int = 5000, seed: Seed = None) -> Marginals:
     """Estimate the marginals and P(evidence) from `size` weighted samples.
 
     >>> result = fg.textbook.likelihood_weighting(fg.examples.sprinkler(), {"W": 1}, size=1000, seed=0)

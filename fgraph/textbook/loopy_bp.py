@@ -7,6 +7,7 @@ all again. At a fixed point the beliefs are a stationary point of the Bethe free
 from typing import Any
 
 from ..core.algebra import all_but, log_total, product
+from ..core.evidence import Findings
 from ..core.factor import Factor
 from ..core.results import Marginals
 from ..core.traces import FactorNode
@@ -17,7 +18,7 @@ from .support.sweeps import LoopySweeps
 
 def loopy_bp(
     model: Any,
-    evidence: Any = None,
+    evidence: Findings = None,
     *,
     schedule: Any = "sequential",
     damping: float = 0.0,

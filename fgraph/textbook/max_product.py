@@ -7,14 +7,16 @@ Where assignments tie, the best states of the max-marginals need not go together
 from typing import Any
 
 from ..core.algebra import product
+from ..core.evidence import Findings
 from ..core.factor import Factor
 from ..core.results import Assignment
+from ..core.variables import Name
 from .support.graph import Graph
 from .support.trees import Tree
 
 
 def max_product(
-    model: Any, evidence: Any = None, *, root: Any = None, schedule: Any = None, trace: bool = True
+    model: Any, evidence: Findings = None, *, root: Name = None, schedule: Any = None, trace: bool = True
 ) -> Assignment:
     """Return a most probable assignment of a tree or forest. The options are those of `sum_product`.
 

@@ -10,6 +10,7 @@ With the others fixed, the best q(x) is in proportion to exp sum_f E_q[log f | x
 from typing import Any
 
 from ..core.algebra import all_but, log_total, product
+from ..core.evidence import Findings
 from ..core.results import Marginals
 from .support.graph import Graph
 from .support.orders import sweep_order
@@ -19,7 +20,7 @@ from .support.sweeps import Sweeps
 
 def mean_field(
     model: Any,
-    evidence: Any = None,
+    evidence: Findings = None,
     *,
     order: Any = None,
     start: Any = None,

@@ -9,14 +9,16 @@ Once every edge has carried a message each way, the product of the messages into
 from typing import Any
 
 from ..core.algebra import product
+from ..core.evidence import Findings
 from ..core.factor import Factor
 from ..core.results import Marginals
+from ..core.variables import Name
 from .support.graph import Graph
 from .support.trees import Tree
 
 
 def sum_product(
-    model: Any, evidence: Any = None, *, root: Any = None, schedule: Any = None, trace: bool = True
+    model: Any, evidence: Findings = None, *, root: Name = None, schedule: Any = None, trace: bool = True
 ) -> Marginals:
     """Return every marginal of a tree or forest, and Z.
 

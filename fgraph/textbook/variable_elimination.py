@@ -9,9 +9,10 @@ from collections import defaultdict
 from typing import Any
 
 from ..core.algebra import product
+from ..core.evidence import Findings
 from ..core.results import Marginals
 from ..core.traces import FactorNode
-from ..core.variables import Name
+from ..core.variables import Name, Names
 from .support.graph import Graph
 from .support.orders import Eliminated, elimination_order, elimination_trace, query_variables
 
@@ -40,7 +41,7 @@ def eliminate(factors: list[FactorNode], order: list[Name]) -> tuple[list[Factor
 
 
 def variable_elimination(
-    model: Any, evidence: Any = None, *, variables: Any = None, order: Any = None, trace: bool = True
+    model: Any, evidence: Findings = None, *, variables: Names = None, order: Any = None, trace: bool = True
 ) -> Marginals:
     """Return the marginals of the query `variables`, or of all, and Z. Each marginal takes an elimination of its own.
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..core.pixels import read_image, value_range
 from ..core.smoothness import TruncatedLinear
@@ -21,7 +22,7 @@ _FLAT = 8.0  # a smaller step in colour is unlikely to be a step in depth
 
 
 def stereo(
-    left: Any, right: Any, disparities: int, *, solver: Callable[..., Any] | None = None, **settings: Any
+    left: ArrayLike, right: ArrayLike, disparities: int, *, solver: Callable[..., Any] | None = None, **settings: Any
 ) -> Estimate:
     """Return how far to the left each pixel of the `left` image lies in the `right` one. See `stereo_model`.
 
@@ -32,7 +33,9 @@ def stereo(
     return solve(stereo_model(left, right, disparities, **settings), "map", solver)
 
 
-def stereo_model(left: Any, right: Any, disparities: int, *, smoothness: float = 3.0, cap: float = 2) -> MarkovNetwork:
+def stereo_model(
+    left: ArrayLike, right: ArrayLike, disparities: int, *, smoothness: float = 3.0, cap: float = 2
+) -> MarkovNetwork:
     """Return the field "x" of disparities 0, 1, ..., for a rectified pair of grey or colour images.
 
     The data term is `matching_costs`. Neighbours cost smoothness * min(|difference|, cap), and twice that where the
@@ -47,7 +50,7 @@ def stereo_model(left: Any, right: Any, disparities: int, *, smoothness: float =
     return sites.mrf(costs, TruncatedLinear(check_weight(smoothness) * np.where(flat, 2.0, 1.0), cap))
 
 
-def matching_costs(left: Any, right: Any, disparities: int) -> Floats:
+def matching_costs(left: ArrayLike, right: ArrayLike, disparities: int) -> Floats:
     """Return costs [rows, columns, disparities] for matching left[i, j] with right[i, j - d].
 
     The cost is Birchfield and Tomasi's (1998), which forgives a shift of half a pixel. It is averaged over colours,
@@ -80,7 +83,7 @@ def _outside(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.maximum(np.maximum(b[1] - a[0], a[0] - b[2]), 0)
 
 
-def _read_pair(left: Any, right: Any) -> tuple[Floats, Floats]:
+def _read_pair(left: ArrayLike, right: ArrayLike) -> tuple[Floats, Floats]:
     a, b = read_image(left, "left image"), read_image(right, "right image", like=left)
     if a.shape != b.shape or a.ndim not in (2, 3):
         raise ModelError(

@@ -5,6 +5,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..core.inputs import numbers, positive
 from ..errors import ModelError, OptionError
@@ -14,7 +15,7 @@ from ..runtime.arrays import Floats, Ints
 from .superpixels import superpixels, to_lab
 
 
-def manifold_ranking(sites: Any, queries: Any, weights: Any = None, *, alpha: float = 0.99) -> Floats:
+def manifold_ranking(sites: Any, queries: ArrayLike, weights: Any = None, *, alpha: float = 0.99) -> Floats:
     """Return how relevant each site is to the `queries` y: f = (D - alpha W)^-1 y, the mean of a Gaussian field.
 
     W has the `weights` on the edges, by default their strength, and D has W's row sums. y is 1 at a query and 0
@@ -26,7 +27,7 @@ def manifold_ranking(sites: Any, queries: Any, weights: Any = None, *, alpha: fl
     return _ranking_field(as_sites(sites), queries, weights, alpha).mean()
 
 
-def _ranking_field(sites: Sites, queries: Any, weights: Any, alpha: float) -> GaussianMRF:
+def _ranking_field(sites: Sites, queries: ArrayLike, weights: Any, alpha: float) -> GaussianMRF:
     from scipy import sparse
 
     if not (isinstance(alpha, Real) and 0 <= float(alpha) < 1):
@@ -53,7 +54,7 @@ class Saliency:
     regions: Ints
 
 
-def saliency(image: Any, regions: Any = 200, *, alpha: float = 0.99, sigma2: float = 0.1) -> Saliency:
+def saliency(image: ArrayLike, regions: Any = 200, *, alpha: float = 0.99, sigma2: float = 0.1) -> Saliency:
     """Return the `Saliency` of a grey or RGB image: how far each pixel stands out from the borders.
 
     First, superpixels are ranked against each of the four borders, which are mostly background. Then they are
@@ -79,7 +80,7 @@ def saliency(image: Any, regions: Any = 200, *, alpha: float = 0.99, sigma2: flo
     if not distance.any():
         return Saliency(np.zeros(site.shape), np.zeros(site.shape), regions)
 
-    def relevance(queries: Any) -> Floats:
+    def relevance(queries: ArrayLike) -> Floats:
         # As in the paper, a query's relevance to itself is left out, or it would outrank everything.
         return _stretched(manifold_ranking(graph, queries, weights, alpha=alpha) - own * queries)
 

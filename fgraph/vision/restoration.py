@@ -7,6 +7,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..core.inputs import numbers, positive
 from ..core.labels import axes_of
@@ -22,7 +23,9 @@ from ..runtime.options import check_counts
 from .checks import check_size, check_weight
 
 
-def denoise(image: Any, *, loss: str = "map", solver: Callable[..., Any] | None = None, **settings: Any) -> Estimate:
+def denoise(
+    image: ArrayLike, *, loss: str = "map", solver: Callable[..., Any] | None = None, **settings: Any
+) -> Estimate:
     """Remove noise from an image, and fill in any pixels that are `missing`. See `denoising_model` for the settings.
 
     The values have the image's shape and type, except that a posterior mean is always floats. `loss` and `solver`
@@ -43,7 +46,7 @@ def denoise(image: Any, *, loss: str = "map", solver: Callable[..., Any] | None 
 
 
 def denoising_model(
-    image: Any,
+    image: ArrayLike,
     *,
     noise: float | None = None,
     smoothness: Any = 1.0,
@@ -93,7 +96,7 @@ def _per_site(sites: Sites) -> float:
     return sum(1 / math.hypot(*offset) for offset in sites.directions)
 
 
-def read_pixels(image: Any, missing: Any, gaps: bool = False) -> tuple[Floats, Flags]:
+def read_pixels(image: ArrayLike, missing: Any, gaps: bool = False) -> tuple[Floats, Flags]:
     """Return the image, with 0 where it is `missing`, and which entries are known. With `gaps`, NaN is missing too."""
     values = numbers(image, "image", gaps=True)
     shape = values.shape
@@ -147,7 +150,7 @@ def _within_channels(shape: tuple[int, ...], neighbours: int) -> Sites:
     return Sites(shape, pairs, np.repeat(plane.strength, channels), plane.directions)
 
 
-def restore(image: Any, smoothness: float = 2.0, *, missing: Any = None, edge: float | None = None) -> Floats:
+def restore(image: ArrayLike, smoothness: float = 2.0, *, missing: Any = None, edge: float | None = None) -> Floats:
     """Return the posterior mean of an image with continuous labels: noise is smoothed and gaps are filled.
 
     It minimises sum_v (x_v - image_v)^2 + smoothness sum_uv (x_u - x_v)^2. The image is [rows, columns] or [rows,
@@ -162,7 +165,7 @@ def restore(image: Any, smoothness: float = 2.0, *, missing: Any = None, edge: f
     layers = list(zip(*(np.moveaxis(np.atleast_3d(array), 2, 0) for array in (known, values))))
     sites, smoothness = Sites.grid(values.shape[:2]), positive(smoothness, "smoothness", 1)[0]
 
-    def fit(coupling: Any) -> Floats:
+    def fit(coupling: ArrayLike) -> Floats:
         fields = (GaussianMRF.from_sites(sites, coupling, *layer) for layer in layers)
         return np.stack([field.mean() for field in fields], axis=-1)
 

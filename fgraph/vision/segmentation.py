@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..core.pixels import read_image, value_range
 from ..core.smoothness import Potts
@@ -19,7 +20,12 @@ _BINS = {1: 64, 2: 48, 3: 32, 4: 16}  # on each axis of a colour histogram, by t
 
 
 def segment(
-    image: Any, scribbles: Any, *, rounds: int = 2, solver: Callable[..., Any] | None = None, **settings: Any
+    image: ArrayLike,
+    scribbles: ArrayLike,
+    *,
+    rounds: int = 2,
+    solver: Callable[..., Any] | None = None,
+    **settings: Any,
 ) -> Estimate:
     """Give every pixel one of the labels in `scribbles`, where 0 is unmarked. See `segmentation_model`.
 
@@ -40,7 +46,12 @@ def segment(
 
 
 def segmentation_model(
-    image: Any, scribbles: Any, *, smoothness: float = 50.0, neighbours: int | None = None, examples: Any = None
+    image: ArrayLike,
+    scribbles: ArrayLike,
+    *,
+    smoothness: float = 50.0,
+    neighbours: int | None = None,
+    examples: ArrayLike | None = None,
 ) -> MarkovNetwork:
     """Return the field of labels "x" for an image or a volume, which may have a last axis of up to four channels.
 
@@ -70,7 +81,7 @@ def segmentation_model(
     return sites.mrf(costs, Potts(check_weight(smoothness) * sites.contrast(values)), states=labels)
 
 
-def _read_marks(given: Any, what: str, image: Any) -> Ints:
+def _read_marks(given: Any, what: str, image: ArrayLike) -> Ints:
     values = read_image(given.filled(0) if hasattr(given, "recordmask") else given, what, like=image)
     if not values.ndim or (values != values.round()).any() or not 0 <= values.min() <= values.max() < 2**53:
         raise ModelError(f"the {what} must be an image of whole numbers: 0 where unmarked, and labels from 1 up")

@@ -1,9 +1,9 @@
 """Colours in CIELAB, and SLIC superpixels (Achanta et al., 2012)."""
 
 import math
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..core.inputs import positive
 from ..core.pixels import read_image, value_range
@@ -14,7 +14,7 @@ from ..runtime.options import check_counts
 _XYZ_OF_RGB = np.array([[0.4124, 0.3576, 0.1805], [0.2126, 0.7152, 0.0722], [0.0193, 0.1192, 0.9505]])
 
 
-def to_lab(image: Any) -> Floats:
+def to_lab(image: ArrayLike) -> Floats:
     """Return CIELAB colours, in which distance is roughly as the eye sees it.
 
     The image's range stands for black to white, so its units do not matter.
@@ -30,7 +30,7 @@ def to_lab(image: Any) -> Floats:
     return np.stack([116 * y - 16, 500 * (x - y), 200 * (y - z)], axis=-1)
 
 
-def superpixels(image: Any, count: int = 200, compactness: float = 20.0) -> Ints:
+def superpixels(image: ArrayLike, count: int = 200, compactness: float = 20.0) -> Ints:
     """Return an image of about `count` connected regions, numbered from 0, by k-means on colour and position.
 
     The image is grey or RGB. A larger `compactness` gives squarer regions, which follow edges less closely.

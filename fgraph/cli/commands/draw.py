@@ -6,6 +6,7 @@ from typing import Any
 
 import fgraph as fg
 
+from ...core.evidence import Findings
 from ...io.atomic import replacing
 from ..arguments import add_model_arguments, find_variable, load
 
@@ -50,7 +51,7 @@ def _draw(options: argparse.Namespace) -> str:
     return f"wrote {path}"
 
 
-def _messages(model: Any, evidence: Any, view: str | None) -> Any:
+def _messages(model: Any, evidence: Findings, view: str | None) -> Any:
     """Pass messages on the factor graph if it is a tree, and otherwise on a junction tree."""
     if view != "junction-tree":
         try:
@@ -61,7 +62,7 @@ def _messages(model: Any, evidence: Any, view: str | None) -> Any:
     return fg.infer(model, evidence, trace=True).trace
 
 
-def _write(path: Path, thing: Any, evidence: Any, picture: Any, options: argparse.Namespace) -> None:
+def _write(path: Path, thing: Any, evidence: Findings, picture: Any, options: argparse.Namespace) -> None:
     from ...explain import pictures
 
     suffix = path.suffix.lower()

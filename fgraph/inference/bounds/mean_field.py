@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from ...core.evidence import Evidence
+from ...core.evidence import Evidence, Findings
+from ...core.model import ModelLike
 from ...core.packing import Packed
 from ...core.results import Marginals
 from ...core.training import warn_unsettled
 from ...runtime.arrays import Floats, Ints, spans
-from ...runtime.options import check_iteration_options, generator
+from ...runtime.options import Seed, check_iteration_options, generator
 from ...runtime.progress import Progress
 from ...runtime.timing import clock
 from ..exact.problem import with_hidden
@@ -21,7 +22,12 @@ from ..sampling.zeros import make_possible, soft_zero
 
 
 def mean_field(
-    model: Any, evidence: Any = None, *, max_iterations: int = 1000, tolerance: float = 1e-8, seed: Any = None
+    model: ModelLike,
+    evidence: Findings = None,
+    *,
+    max_iterations: int = 1000,
+    tolerance: float = 1e-8,
+    seed: Seed = None,
 ) -> Marginals:
     """Return independent marginals q that locally maximise E_q[log weight] + entropy, a lower bound on log Z.
 
@@ -44,7 +50,7 @@ def fit_mean_field(
     evidence: Evidence,
     max_iterations: int,
     tolerance: float,
-    seed: Any = None,
+    seed: Seed = None,
     deadline: float = math.inf,
 ) -> Marginals:
     whole, weights = with_hidden(packed, evidence)

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from ...core.evidence import Findings
+from ...core.model import ModelLike
 from ...core.potentials import log_sum_exp
 from ...core.results import Marginals
 from ...core.training import warn_unsettled
@@ -20,8 +22,8 @@ from .weighted_buckets import WeightedMiniBuckets
 
 
 def mini_bucket(
-    model: Any,
-    evidence: Any = None,
+    model: ModelLike,
+    evidence: Findings = None,
     *,
     i_bound: int | None = None,
     memory_limit: float | str | None = None,
@@ -45,8 +47,8 @@ def mini_bucket(
 
 
 def join_graph_bp(
-    model: Any,
-    evidence: Any = None,
+    model: ModelLike,
+    evidence: Findings = None,
     *,
     i_bound: int | None = None,
     memory_limit: float | str | None = None,

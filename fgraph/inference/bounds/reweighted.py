@@ -2,11 +2,11 @@
 
 import math
 from operator import attrgetter
-from typing import Any
 
 import numpy as np
 
-from ...core.evidence import Evidence
+from ...core.evidence import Evidence, Findings
+from ...core.model import ModelLike
 from ...core.packing import Packed
 from ...core.potentials import MAX_TABLE_ENTRIES
 from ...core.results import Marginals
@@ -24,7 +24,12 @@ from ..propagation.rules import sort_factors
 
 
 def trw_bp(
-    model: Any, evidence: Any = None, *, damping: float = 0.3, max_iterations: int = 1000, tolerance: float = 1e-8
+    model: ModelLike,
+    evidence: Findings = None,
+    *,
+    damping: float = 0.3,
+    max_iterations: int = 1000,
+    tolerance: float = 1e-8,
 ) -> Marginals:
     """Return approximate marginals and an upper bound on log Z, from a mixture of spanning forests.
 

@@ -90,7 +90,7 @@ class WeightedMiniBuckets(MiniBuckets):
                 self._down[child] = divided(self._weight[child] * above[child], self._up[child])
         return self.flat(marginals)
 
-    def sample(self, size: int, random: Any) -> tuple[Ints, Floats]:
+    def sample(self, size: int, random: "np.random.Generator") -> tuple[Ints, Floats]:
         """Draw from the mixture of each bucket's conditionals. Return states [variables, size] and log weights."""
         states, log_weights = np.zeros((len(self.cards), size), np.int64), np.full(size, self.constant)
         for v, bucket in reversed([*enumerate(self.buckets)]):

@@ -4,6 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ...core.inputs import check_finite, numbers, positive
 from ...core.labels import Axis, by_row_order, in_order
@@ -22,7 +23,7 @@ class Feature(NamedTuple):
     sigma: float
 
 
-def positions(shape: Shape, sigma: Any, spacing: Floats | float = 1.0) -> list[Feature]:
+def positions(shape: Shape, sigma: ArrayLike, spacing: Floats | float = 1.0) -> list[Feature]:
     """Return the coordinates of a grid's points. The last axis comes first, as x does before y."""
     sigmas = positive(sigma, "sigma", len(shape)) / spacing
     _check_reach(np.array(shape), sigmas, "sigma")
@@ -30,7 +31,7 @@ def positions(shape: Shape, sigma: Any, spacing: Floats | float = 1.0) -> list[F
     return [*map(Feature, coordinates, sigmas)][::-1]
 
 
-def channels(values: Any, shape: Shape, sigma: Any, what: str, sigma_name: str) -> list[Feature]:
+def channels(values: Any, shape: Shape, sigma: ArrayLike, what: str, sigma_name: str) -> list[Feature]:
     """Return the channels of an array that has a number or a vector for each point."""
     names = Axis(f"the {what}")
     array = numbers(by_row_order(values), what, [names] if hasattr(values, "columns") and len(shape) == 1 else ())
@@ -44,7 +45,7 @@ def channels(values: Any, shape: Shape, sigma: Any, what: str, sigma_name: str) 
     return [*map(Feature, columns, sigmas)]
 
 
-def grey_level(image: Any) -> float:
+def grey_level(image: ArrayLike) -> float:
     """Return the size of one step out of 255, in the image's units."""
     values = numbers(image, "image")
     check_finite(values, "image")

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from ...core.evidence import Findings
 from ...core.factor import Factor
-from ...core.model import pack
+from ...core.model import ModelLike, pack
 from ...core.results import Marginals
 from ...errors import TooLargeError
 from ...runtime.memory import byte_size
@@ -17,7 +18,7 @@ from ..observing import observe
 MAX_JOINT_ENTRIES = 2**25
 
 
-def brute_force(model: Any, evidence: Any = None) -> Marginals:
+def brute_force(model: ModelLike, evidence: Findings = None) -> Marginals:
     """Compute marginals and Z from the full joint table, which the result keeps as `.joint`.
 
     The table may have up to 2^25 entries.

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 
 from ...core.display import render
-from ...core.evidence import Evidence
+from ...core.evidence import Evidence, Findings
+from ...core.model import ModelLike
 from ...core.packing import Packed
 from ...core.results import Assignment, Marginals
 from ...core.rows import BatchMarginals, check_impossible_option, read_rows
 from ...core.text import Grid, Tabular, label, more
-from ...core.variables import Name
+from ...core.variables import Name, Names
 from ...errors import ImpossibleEvidenceError, TooLargeError
 from ...runtime.jit import begin_query
 from ...structure.clique_tree import CliqueTree, clique_tree
@@ -42,7 +43,7 @@ class JunctionTree(Tabular):
     0.0594
     """
 
-    def __init__(self, model: Any, **options: Unpack[PlanOptions]) -> None:
+    def __init__(self, model: ModelLike, **options: Unpack[PlanOptions]) -> None:
         self._packed, _ = observe(model, None)
         self._asked = False
         self.plan = self._make_plan(options)
@@ -68,13 +69,13 @@ class JunctionTree(Tabular):
         except ImpossibleEvidenceError:  # each query will say so
             return make_plan(as_written(packed, nothing), goal, **options)
 
-    def _observe(self, evidence: Any) -> tuple[Packed, Evidence]:
+    def _observe(self, evidence: Findings) -> tuple[Packed, Evidence]:
         if self._asked:  # the first query goes with the planning
             begin_query()
         self._asked = True
         return observe(self._packed, evidence)
 
-    def infer(self, evidence: Any = None, *, variables: Any = None, trace: bool = False) -> Marginals:
+    def infer(self, evidence: Findings = None, *, variables: Names = None, trace: bool = False) -> Marginals:
         """Return the exact marginals of all variables, or of those named, and log Z.
 
         >>> round(fg.JunctionTree(fg.examples.sprinkler()).infer({"W": 1})["R"][1], 4)
@@ -84,7 +85,7 @@ class JunctionTree(Tabular):
             return traced_junction_tree(*self._observe(evidence), variables, False, self._options)
         return exact_marginals(*self._observe(evidence), variables, "junction tree", **self._options)
 
-    def most_probable(self, evidence: Any = None, *, trace: bool = False) -> Assignment:
+    def most_probable(self, evidence: Findings = None, *, trace: bool = False) -> Assignment:
         """Return an assignment of the highest weight.
 
         >>> dict(fg.JunctionTree(fg.examples.misconception()).most_probable())

@@ -1,13 +1,14 @@
 """Exact marginals for one set of evidence: the path that `infer` and its named variants share."""
 
 from collections.abc import Iterator
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 
 from ...core.evidence import Evidence
 from ...core.packing import Packed
 from ...core.results import Marginals
+from ...core.variables import Names
 from ...errors import TooLargeError
 from ...runtime.arrays import Ints
 from ...structure.ordering import Order
@@ -20,7 +21,7 @@ _WORK_PER_PLAN, _WORK_PER_FACTOR = 2**20, 2**12  # what planning costs, as so ma
 
 
 def exact_marginals(
-    packed: Packed, evidence: Evidence, variables: Any, method: str, /, **options: Unpack[PlanOptions]
+    packed: Packed, evidence: Evidence, variables: Names, method: str, /, **options: Unpack[PlanOptions]
 ) -> Marginals:
     """Return the marginals of the named `variables`, or of all if that is None."""
     wanted, known = asked_for(packed, variables)
@@ -32,7 +33,7 @@ def exact_marginals(
     return Marginals(packed, evidence, marginals, log_z, method=method, exact=True, _known=known)
 
 
-def asked_for(packed: Packed, variables: Any) -> tuple[Ints, Ints | None]:
+def asked_for(packed: Packed, variables: Names) -> tuple[Ints, Ints | None]:
     """Return the numbers of the variables in rising order, and in the order given (None if all are meant)."""
     if variables is None:
         return np.arange(len(packed.cards)), None

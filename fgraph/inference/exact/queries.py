@@ -8,11 +8,13 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from ...core.evidence import Evidence
+from ...core.evidence import Evidence, Findings
 from ...core.factor import Factor
+from ...core.model import ModelLike
 from ...core.packing import Packed
 from ...core.potentials import MAX_TABLE_ENTRIES
 from ...core.text import listing
+from ...core.variables import Names
 from ...errors import EvidenceError, ModelError, OptionError, TooLargeError
 from ...runtime.arrays import Ints
 from ..observing import observe, observe_both
@@ -21,7 +23,7 @@ from .problem import NONE, entry_logs, simplify, without_unrelated
 from .slices import fold_slices, sum_slices
 
 
-def joint(model: Any, evidence: Any = None, *, variables: Any, **options: Unpack[PlanOptions]) -> Factor:
+def joint(model: ModelLike, evidence: Findings = None, *, variables: Names, **options: Unpack[PlanOptions]) -> Factor:
     """Return P(variables | evidence) as one table. The variables need not share a factor or a clique.
 
     >>> fg.joint(fg.examples.misconception(), variables=["A", "B"]).values.round(3)
@@ -55,7 +57,7 @@ def _joint(packed: Packed, evidence: Evidence, kept: Ints, options: PlanOptions)
 
 
 def conditional(
-    model: Any, evidence: Any = None, *, variables: Any, given: Any, **options: Unpack[PlanOptions]
+    model: ModelLike, evidence: Findings = None, *, variables: Names, given: Any, **options: Unpack[PlanOptions]
 ) -> Factor:
     """Return P(variables | given, evidence) for every state of the `given` variables, whose axes come first.
 
@@ -72,7 +74,12 @@ def conditional(
 
 
 def expectation(
-    model: Any, evidence: Any = None, *, function: Callable[..., Any], variables: Any, **options: Unpack[PlanOptions]
+    model: ModelLike,
+    evidence: Findings = None,
+    *,
+    function: Callable[..., Any],
+    variables: Names,
+    **options: Unpack[PlanOptions],
 ) -> Any:
     """Return the mean of function(*states of the variables), which may give numbers or arrays.
 
@@ -91,10 +98,10 @@ def expectation(
 
 
 def entropy(
-    model: Any,
-    evidence: Any = None,
+    model: ModelLike,
+    evidence: Findings = None,
     *,
-    variables: Any = None,
+    variables: Names = None,
     given: Any = (),
     base: float = math.e,
     **options: Unpack[PlanOptions],
@@ -119,8 +126,8 @@ def entropy(
 
 
 def mutual_information(
-    model: Any,
-    evidence: Any = None,
+    model: ModelLike,
+    evidence: Findings = None,
     *,
     between: tuple[Any, Any],
     given: Any = (),
@@ -147,7 +154,7 @@ def mutual_information(
     return max(h(x + z) + h(y + z) - h(x + y + z) - h(z), 0.0) / unit
 
 
-def _observe_given(model: Any, evidence: Any, given: Any) -> tuple[Packed, Evidence, Ints]:
+def _observe_given(model: ModelLike, evidence: Findings, given: Any) -> tuple[Packed, Evidence, Ints]:
     """Read `given`: either variables to condition on, or a mapping, which is more evidence."""
     if hasattr(given, "items"):
         return *observe_both(model, evidence, given), NONE

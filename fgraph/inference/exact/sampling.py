@@ -1,12 +1,14 @@
 """Exact, independent samples."""
 
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 
 from ...core.datasets import Samples
+from ...core.evidence import Findings
+from ...core.model import ModelLike
 from ...runtime.memory import check_memory
-from ...runtime.options import check_counts, generator
+from ...runtime.options import Seed, check_counts, generator
 from ..observing import observe
 from .backtracking import ancestral_sample
 from .planning import Goal, PlanOptions, make_plan
@@ -17,7 +19,7 @@ _CHUNK_ENTRIES = 2**20
 
 
 def sample(
-    model: Any, evidence: Any = None, *, size: int = 1, seed: Any = None, **options: Unpack[PlanOptions]
+    model: ModelLike, evidence: Findings = None, *, size: int = 1, seed: Seed = None, **options: Unpack[PlanOptions]
 ) -> Samples:
     """Draw independent samples from the exact distribution given the evidence.
 

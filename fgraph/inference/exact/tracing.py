@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ... import textbook
 from ...core.evidence import Evidence
 from ...core.packing import Packed
 from ...core.results import Marginals
-from ...core.variables import Name
+from ...core.variables import Name, Names
 from ...errors import TooLargeError
 from .marginals import asked_for, exact_marginals
 from .planning import Goal, PlanOptions, make_plan
@@ -24,8 +23,10 @@ def _order(problem: Problem, goal: Goal, options: PlanOptions) -> list[Name]:
     return [*map(problem.packed.variables.name, plan.sequence.tolist())]
 
 
-def traced_elimination(packed: Packed, evidence: Evidence, variables: Any, options: PlanOptions) -> Marginals:
+def traced_elimination(packed: Packed, evidence: Evidence, variables: Names, options: PlanOptions) -> Marginals:
     """The trace is of one elimination. The textbook would repeat that for each marginal, so the engine finds those."""
+    from ... import textbook  # only a trace should wait for it to load
+
     wanted, known = asked_for(packed, variables)
     query = wanted[:0] if known is None else wanted
     order = _order(reduced(packed, evidence), Goal(wanted, last=query), options)
@@ -35,8 +36,10 @@ def traced_elimination(packed: Packed, evidence: Evidence, variables: Any, optio
 
 
 def traced_junction_tree(
-    packed: Packed, evidence: Evidence, variables: Any, maximize: bool, options: PlanOptions
+    packed: Packed, evidence: Evidence, variables: Names, maximize: bool, options: PlanOptions
 ) -> Any:
+    from ... import textbook
+
     order = _order(as_written(packed, evidence), Goal(np.arange(len(packed.cards))), options)
     if maximize:
         return textbook.max_junction_tree(packed, evidence, order=order)

@@ -6,8 +6,10 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from ...core.evidence import read_evidence
+from ...core.evidence import Findings, read_evidence
+from ...core.model import ModelLike
 from ...core.results import Marginals, checked_exp
+from ...core.variables import Names
 from ...errors import EvidenceError, ImpossibleEvidenceError
 from ..observing import observe
 from .marginals import exact_marginals
@@ -19,7 +21,12 @@ from .tracing import traced_elimination
 
 
 def variable_elimination(
-    model: Any, evidence: Any = None, *, variables: Any = None, trace: bool = False, **options: Unpack[PlanOptions]
+    model: ModelLike,
+    evidence: Findings = None,
+    *,
+    variables: Names = None,
+    trace: bool = False,
+    **options: Unpack[PlanOptions],
 ) -> Marginals:
     """Sum out one variable at a time, multiplying only the factors that mention it.
 
@@ -36,7 +43,7 @@ def variable_elimination(
     return exact_marginals(*observe(model, evidence), variables, "variable elimination", **options)
 
 
-def log_partition(model: Any, evidence: Any = None, **options: Unpack[PlanOptions]) -> float:
+def log_partition(model: ModelLike, evidence: Findings = None, **options: Unpack[PlanOptions]) -> float:
     """Return log Z exactly: the log of the total weight of the assignments that agree with the evidence.
 
     It is -inf if there are none. For a Bayesian network it is log P(evidence).
@@ -47,7 +54,7 @@ def log_partition(model: Any, evidence: Any = None, **options: Unpack[PlanOption
     return _total(model, evidence, options)[0]
 
 
-def partition_function(model: Any, evidence: Any = None, **options: Unpack[PlanOptions]) -> float:
+def partition_function(model: ModelLike, evidence: Findings = None, **options: Unpack[PlanOptions]) -> float:
     """Return Z exactly, or raise `RangeError` if a float cannot hold it.
 
     >>> fg.partition_function(fg.examples.misconception())
@@ -58,7 +65,7 @@ def partition_function(model: Any, evidence: Any = None, **options: Unpack[PlanO
     return from_log if z is None else z
 
 
-def probability(model: Any, evidence: Any, *, given: Any = None, **options: Unpack[PlanOptions]) -> float:
+def probability(model: ModelLike, evidence: Findings, *, given: Any = None, **options: Unpack[PlanOptions]) -> float:
     """Return P(evidence), or P(evidence | given), in any kind of model.
 
     >>> round(fg.probability(fg.examples.misconception(), {"B": 1}, given={"C": 0}), 4)
@@ -75,7 +82,7 @@ def probability(model: Any, evidence: Any, *, given: Any = None, **options: Unpa
     return checked_exp(above - below, "the probability", "log_partition")
 
 
-def _total(model: Any, evidence: Any, options: PlanOptions) -> tuple[float, float | None]:
+def _total(model: ModelLike, evidence: Findings, options: PlanOptions) -> tuple[float, float | None]:
     """Return log Z, and Z itself if that is at hand without the rounding of exp(log Z)."""
     try:
         plan = make_plan(simplify(*observe(model, evidence), needed=NONE), Goal(), **options)

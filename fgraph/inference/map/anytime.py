@@ -3,7 +3,6 @@
 import contextlib
 import math
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from ...core.packing import Packed
 from ...core.results import Assignment
 from ...errors import ModelError, TooLargeError
 from ...runtime.arrays import Ints
-from ...runtime.options import generator, spawn
+from ...runtime.options import Seed, generator, spawn
 from ...runtime.threads import parallel_map
 from ...runtime.timing import clock
 from ..timed import TimedSearch
@@ -31,7 +30,7 @@ _REGION_WORK = 1e6
 _ROUNDS, _LONGEST_ROUND = 80, 0.5  # a round takes about this share of the time, but no more seconds than this
 
 
-def search_until(packed: Packed, evidence: Evidence, end: float, seed: Any) -> Assignment:
+def search_until(packed: Packed, evidence: Evidence, end: float, seed: Seed) -> Assignment:
     """Make moves if they apply, raise the bound, and then search until the gap closes or the time ends."""
     search = _AssignmentSearch(packed, evidence, end)
     search.by_moves()
@@ -79,7 +78,7 @@ class _AssignmentSearch(TimedSearch):
             self.bound = dual.bound
             self._offer(dual.labels)
 
-    def by_restarts(self, random: Any) -> None:
+    def by_restarts(self, random: "np.random.Generator") -> None:
         """In each round one thread anneals afresh, while another polishes and fuses what the last round found."""
         if self.left() <= self.packed.factor_count / _FACTORS_PER_SECOND:
             return
@@ -101,7 +100,7 @@ class _AssignmentSearch(TimedSearch):
             for labels in found:
                 self._offer(labels)
 
-    def _anneal(self, sites: SiteSearch, stop: float, random: Any) -> Ints:
+    def _anneal(self, sites: SiteSearch, stop: float, random: "np.random.Generator") -> Ints:
         """Return the best of some runs. No one schedule suits every model, so each round draws its own."""
         most = max(_SAMPLER_STEPS_PER_SECOND * (stop - clock()) / sites.work, 10)
         sweeps = int(most ** random.choice([0, 0.3, 0.7, 1, 1]))
@@ -114,7 +113,7 @@ class _AssignmentSearch(TimedSearch):
             runs = [min([*runs, (self._energy(labels), labels)], key=lambda run: run[0])]
         return runs[0][1]
 
-    def _polish(self, regions: Regions, fresh: Ints, stop: float, random: Any) -> Ints:
+    def _polish(self, regions: Regions, fresh: Ints, stop: float, random: "np.random.Generator") -> Ints:
         """Improve fresh labels, take the best mixture of them and the best so far, and improve that."""
         fresh, best, stop = regions.complete(fresh), regions.complete(self.labels), min(stop, self.end)
         regions.improve(fresh, _REGION_WORK, 1, random, clock() + 0.7 * (stop - clock()))

@@ -2,15 +2,16 @@
 
 import contextlib
 import math
-from typing import Any, Unpack
+from typing import Unpack
 
-from ...core.evidence import Evidence
+from ...core.evidence import Evidence, Findings
+from ...core.model import ModelLike
 from ...core.packing import Packed
 from ...core.results import Assignment
 from ...errors import ModelError, OptionError, TooLargeError
 from ...runtime.jobs import run_on
 from ...runtime.memory import read_memory_limit
-from ...runtime.options import check_time_limit
+from ...runtime.options import Seed, check_time_limit
 from ...runtime.timing import clock
 from ..exact.assignment import exact_map
 from ..exact.planning import PlanOptions
@@ -27,11 +28,11 @@ _FACTORS_PER_SECOND = 5e4  # a cautious rate for planning
 
 
 def most_probable(
-    model: Any,
-    evidence: Any = None,
+    model: ModelLike,
+    evidence: Findings = None,
     *,
     time_limit: float | None = None,
-    seed: Any = 0,
+    seed: Seed = 0,
     trace: bool = False,
     **options: Unpack[PlanOptions],
 ) -> Assignment:

@@ -1,11 +1,11 @@
 """Minimum cuts: the exact minimum of a binary submodular energy (Greig, Porteous and Seheult, 1989)."""
 
 import math
-from typing import Any
 
 import numpy as np
 
-from ...core.evidence import Evidence
+from ...core.evidence import Evidence, Findings
+from ...core.model import ModelLike
 from ...core.packing import Packed
 from ...core.results import Assignment
 from ...errors import ModelError
@@ -20,7 +20,7 @@ _NEGLIGIBLE = 1e-9  # what a cut that is called exact may lose on an edge
 _NOT_SUBMODULAR = "is not submodular: E(0, 0) + E(1, 1) > E(0, 1) + E(1, 0)"
 
 
-def graph_cut(model: Any, evidence: Any = None) -> Assignment:
+def graph_cut(model: ModelLike, evidence: Findings = None) -> Assignment:
     """Return a best assignment of a binary model whose neighbours prefer to agree.
 
     Each variable may have two possible states, and each factor two variables. Every pair's energy must be

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from ...core.evidence import Evidence
+from ...core.evidence import Evidence, Findings
+from ...core.model import ModelLike
 from ...core.packing import Packed
 from ...core.results import Assignment
 from ...errors import OptionError
 from ...runtime.arrays import Floats, Ints, spans, starts
-from ...runtime.options import check_counts, generator
+from ...runtime.options import Seed, check_counts, generator
 from ...runtime.progress import Progress
 from ...runtime.timing import clock
 from ..observing import observe
@@ -22,7 +23,7 @@ _STAGES = 50  # the temperature falls in at most this many steps
 _TURN = 2**25  # steps between returns to Python, where Ctrl-C is noticed
 
 
-def icm(model: Any, evidence: Any = None, *, initial: Any = None, max_iterations: int = 1000) -> Assignment:
+def icm(model: ModelLike, evidence: Findings = None, *, initial: Any = None, max_iterations: int = 1000) -> Assignment:
     """Iterated conditional modes: give each variable in turn its best state given the others, until none changes.
 
     It takes any model, and stops at the first local optimum. The search starts from the `initial` assignment, or
@@ -45,13 +46,13 @@ def icm(model: Any, evidence: Any = None, *, initial: Any = None, max_iterations
 
 
 def simulated_annealing(
-    model: Any,
-    evidence: Any = None,
+    model: ModelLike,
+    evidence: Findings = None,
     *,
     sweeps: int = 500,
     temperatures: Any = None,
     initial: Any = None,
-    seed: Any = None,
+    seed: Seed = None,
 ) -> Assignment:
     """Run a Gibbs sampler on exp(-energy / T) while the temperature T falls, and finish with ICM.
 
@@ -92,7 +93,7 @@ class SiteSearch:
         self._log_zero = -penalty(sites.prior, len(packed.cards), sites.values, terms)
         self._visits = np.zeros(len(sites.prior), np.int64)  # the sampler counts them; nothing reads that
 
-    def _sweep(self, labels: Ints, sweeps: int, beta: float, random: Any, log_zero: float) -> None:
+    def _sweep(self, labels: Ints, sweeps: int, beta: float, random: "np.random.Generator", log_zero: float) -> None:
         # The sampler tempers only the factors of several variables.
         sites = self.sites if beta == math.inf else self.sites._replace(prior=beta * self.sites.prior)
         betas, log_weights = np.full(sweeps, beta), np.empty(sweeps)
@@ -109,7 +110,9 @@ class SiteSearch:
             changes.append(int(np.count_nonzero(labels != before)))
         return changes
 
-    def anneal(self, start: Ints, temperatures: Floats, sweeps: int, random: Any, deadline: float = math.inf) -> Ints:
+    def anneal(
+        self, start: Ints, temperatures: Floats, sweeps: int, random: "np.random.Generator", deadline: float = math.inf
+    ) -> Ints:
         """Return where cooling and then ICM lead from `start`."""
         labels, per_turn = start.copy(), _TURN // self.work + 1
         ends = np.linspace(0, max(sweeps, len(temperatures)), len(temperatures) + 1)

@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from ...core.evidence import Findings
+from ...core.model import ModelLike
 from ...core.results import Assignment
 from ...errors import ConvergenceWarning
 from ...runtime.arrays import Ints, starts
@@ -41,8 +43,8 @@ class LoopyAssignment(Assignment):
 
 
 def loopy_max_product(
-    model: Any,
-    evidence: Any = None,
+    model: ModelLike,
+    evidence: Findings = None,
     *,
     schedule: str | None = None,
     damping: float | None = None,

@@ -1,15 +1,15 @@
 """Max-product: sum-product with maxima for sums, followed by backtracking."""
 
-from typing import Any
-
-from ... import textbook
+from ...core.evidence import Findings
+from ...core.model import ModelLike
 from ...core.results import Assignment
+from ...core.variables import Name
 from ..exact.assignment import exact_map
 from ..exact.sum_product import leaves_first
 from ..observing import observe
 
 
-def max_product(model: Any, evidence: Any = None, *, root: Any = None, trace: bool = False) -> Assignment:
+def max_product(model: ModelLike, evidence: Findings = None, *, root: Name = None, trace: bool = False) -> Assignment:
     """Find a most probable assignment of a tree or forest. A loop raises `ModelError`.
 
     It backtracks from the root, so when several assignments tie it returns one of them and not a mixture.
@@ -21,5 +21,7 @@ def max_product(model: Any, evidence: Any = None, *, root: Any = None, trace: bo
     packed, observed = observe(model, evidence)
     order = leaves_first(packed, root, "max_product", "most_probable (exact) or loopy_max_product (approximate)")
     if trace:
+        from ... import textbook
+
         return textbook.max_product(packed, observed, root=root)
     return exact_map(packed, observed, "max-product", order=order)

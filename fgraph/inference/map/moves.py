@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from ...core.evidence import Findings
+from ...core.model import ModelLike
 from ...core.packing import Packed
 from ...core.results import Assignment
 from ...runtime.arrays import Floats, Offsets, spans
@@ -24,7 +26,9 @@ from .starting import local_answer, penalty, starting_labels
 _FLOW_MEMORY = 2**29  # the most bytes to spend on remembering flows
 
 
-def alpha_expansion(model: Any, evidence: Any = None, *, initial: Any = None, max_iterations: int = 100) -> Assignment:
+def alpha_expansion(
+    model: ModelLike, evidence: Findings = None, *, initial: Any = None, max_iterations: int = 100
+) -> Assignment:
     """Return an assignment that no expansion improves: no set of variables gains by all taking one label.
 
     Pair energies must be metrics, as `Potts` and `TruncatedLinear` are; in general, they need
@@ -42,7 +46,9 @@ def alpha_expansion(model: Any, evidence: Any = None, *, initial: Any = None, ma
     return _make_moves(model, evidence, initial, max_iterations, expanding=True)
 
 
-def alpha_beta_swap(model: Any, evidence: Any = None, *, initial: Any = None, max_iterations: int = 100) -> Assignment:
+def alpha_beta_swap(
+    model: ModelLike, evidence: Findings = None, *, initial: Any = None, max_iterations: int = 100
+) -> Assignment:
     """Return an assignment that no swap improves: nothing is gained by exchanges between any two labels.
 
     It needs only V(a, a) + V(b, b) <= V(a, b) + V(b, a), so it also takes `TruncatedQuadratic`. An iteration
@@ -58,7 +64,7 @@ def alpha_beta_swap(model: Any, evidence: Any = None, *, initial: Any = None, ma
     return _make_moves(model, evidence, initial, max_iterations, expanding=False)
 
 
-def _make_moves(model: Any, evidence: Any, initial: Any, max_iterations: int, expanding: bool) -> Assignment:
+def _make_moves(model: ModelLike, evidence: Findings, initial: Any, max_iterations: int, expanding: bool) -> Assignment:
     check_counts(max_iterations=max_iterations)
     packed, observed = observe(model, evidence)
     solver = "alpha_expansion" if expanding else "alpha_beta_swap"

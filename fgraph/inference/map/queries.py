@@ -9,9 +9,11 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from ...core.evidence import Findings
 from ...core.factor import Factor
+from ...core.model import ModelLike
 from ...core.results import Assignment
-from ...core.variables import Name
+from ...core.variables import Name, Names
 from ...errors import OptionError
 from ...runtime.arrays import Ints
 from ...runtime.options import check_counts
@@ -26,7 +28,7 @@ from ..observing import observe
 Ranked = list[tuple[float, Ints]]  # log weights, with the state indices that have them
 
 
-def max_marginals(model: Any, evidence: Any = None, **options: Unpack[PlanOptions]) -> dict[Name, Factor]:
+def max_marginals(model: ModelLike, evidence: Findings = None, **options: Unpack[PlanOptions]) -> dict[Name, Factor]:
     """For each state of each variable, return the weight of the best full assignment that has that state.
 
     >>> fg.max_marginals(fg.examples.misconception())["A"].values.round()
@@ -47,7 +49,9 @@ def _log_max_marginals(part: Propagation) -> Any:
     return part.marginals(as_logs=True) + part.log_total
 
 
-def marginal_map(model: Any, evidence: Any = None, *, variables: Any, **options: Unpack[PlanOptions]) -> Assignment:
+def marginal_map(
+    model: ModelLike, evidence: Findings = None, *, variables: Names, **options: Unpack[PlanOptions]
+) -> Assignment:
     """Return the most probable states of some `variables`, with the others summed out.
 
     This is neither part of the overall best assignment, nor each variable's own best state:
@@ -66,7 +70,9 @@ def marginal_map(model: Any, evidence: Any = None, *, variables: Any, **options:
     return Assignment(packed, observed, *best_of_slices(plan), method="marginal MAP", exact=True, _known=known)
 
 
-def k_most_probable(model: Any, evidence: Any = None, *, k: int, **options: Unpack[PlanOptions]) -> list[Assignment]:
+def k_most_probable(
+    model: ModelLike, evidence: Findings = None, *, k: int, **options: Unpack[PlanOptions]
+) -> list[Assignment]:
     """Return the k best assignments, best first; fewer if fewer are possible.
 
     They cover every variable. To rank the states of just a few, use `joint`.

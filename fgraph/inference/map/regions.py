@@ -1,7 +1,5 @@
 """Improve an assignment by solving part of the model exactly while the rest stays as it is."""
 
-from typing import Any
-
 import numpy as np
 
 from ...core.evidence import Evidence
@@ -47,7 +45,7 @@ class Regions:
         start, factors = self.around
         return np.unique(factors[spans(start[variables], start[variables + 1] - start[variables])])
 
-    def grow(self, size: int, random: Any) -> Ints:
+    def grow(self, size: int, random: "np.random.Generator") -> Ints:
         """Return up to `size` variables that lie around a random one."""
         n = len(self.is_open)
         region = np.full(size, random.integers(n))
@@ -55,7 +53,9 @@ class Regions:
         search, queue = spread.prepare(50 * size + n), np.empty(n, np.int64)
         return region[: search(self.tables, self.around, self.is_open.copy(), draws, region, queue)]
 
-    def improve(self, labels: Ints, work: float, patience: float, random: Any, deadline: float) -> None:
+    def improve(
+        self, labels: Ints, work: float, patience: float, random: "np.random.Generator", deadline: float
+    ) -> None:
         """Re-solve random regions, until `patience` passes over the model have brought nothing."""
         fruitless, count = 0.0, max(int(self.is_open.sum()), 1)
         while fruitless < patience * count and clock() < deadline:

@@ -3,11 +3,11 @@
 import math
 from abc import ABC, abstractmethod
 from numbers import Real
-from typing import Any
 
 import numpy as np
 
-from ...core.evidence import Evidence
+from ...core.evidence import Evidence, Findings
+from ...core.model import ModelLike
 from ...core.packing import Packed
 from ...core.results import Assignment
 from ...errors import OptionError
@@ -35,7 +35,7 @@ _PATIENCE = 10
 
 
 def trws(
-    model: Any, evidence: Any = None, *, max_iterations: int = 200, tolerance: float = 1e-3, gap: float = 0.0
+    model: ModelLike, evidence: Findings = None, *, max_iterations: int = 200, tolerance: float = 1e-3, gap: float = 0.0
 ) -> Assignment:
     """Return the best assignment that sequential tree-reweighted message passing meets, and `log_weight_bound`.
 

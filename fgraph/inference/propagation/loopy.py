@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from ...core.evidence import Findings
 from ...core.factor import Factor
+from ...core.model import ModelLike
 from ...core.packing import Packed
 from ...core.results import Marginals
 from ...core.traces import MAX_LOOPY_MESSAGES, FactorNode, LoopyTrace, ModelFactor, Sweep
@@ -58,8 +60,8 @@ class LoopyMarginals(Marginals):
 
 
 def loopy_bp(
-    model: Any,
-    evidence: Any = None,
+    model: ModelLike,
+    evidence: Findings = None,
     *,
     schedule: str | None = None,
     damping: float | None = None,

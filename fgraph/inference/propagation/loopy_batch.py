@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...core.model import ModelLike
 from ...core.packing import Packed
 from ...core.potentials import log
 from ...core.rows import BatchMarginals, EvidenceRows, check_impossible_option, read_rows
@@ -24,7 +25,7 @@ _WORTH_A_KERNEL = 64  # rows
 
 
 def loopy_bp_many(
-    model: Any,
+    model: ModelLike,
     rows: Any,
     *,
     schedule: str | None = None,

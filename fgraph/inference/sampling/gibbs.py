@@ -8,12 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...core.datasets import Samples
+from ...core.evidence import Findings
+from ...core.model import ModelLike
 from ...core.results import ENOUGH_SAMPLES
 from ...errors import ConvergenceWarning
 from ...runtime.arrays import Floats, Ints, spans, starts
 from ...runtime.jobs import Job
 from ...runtime.memory import check_memory
-from ...runtime.options import check_counts, generator, spawn
+from ...runtime.options import Seed, check_counts, generator, spawn
 from ...runtime.progress import Progress
 from ..observing import observe
 from .estimates import SampledMarginals, error_floor
@@ -27,14 +29,14 @@ _TURN = 2**28
 
 
 def gibbs(
-    model: Any,
-    evidence: Any = None,
+    model: ModelLike,
+    evidence: Findings = None,
     *,
     sweeps: int | None = None,
     burn_in: int | None = None,
     chains: int = 4,
     keep: int = 1,
-    seed: Any = None,
+    seed: Seed = None,
 ) -> SampledMarginals:
     """Estimate marginals by redrawing each variable in turn given its neighbours. It gives no log Z.
 
@@ -165,7 +167,7 @@ class _Sampler:
 
 
 class _Chain:
-    def __init__(self, state_count: int, states: Ints, random: Any) -> None:
+    def __init__(self, state_count: int, states: Ints, random: "np.random.Generator") -> None:
         self.states, self.random = states, random
         self.counts, self._length = np.zeros(state_count, np.int64), 0  # of the batch under way
         self.halves, self.half_lengths = np.zeros((2, state_count)), np.zeros(2)

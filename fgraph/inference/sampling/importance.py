@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ...core.evidence import Evidence
+from ...core.evidence import Evidence, Findings
+from ...core.model import ModelLike
 from ...core.packing import Packed
 from ...errors import ModelError
 from ...runtime.arrays import Floats, Ints
 from ...runtime.jobs import Job
 from ...runtime.memory import check_memory
-from ...runtime.options import check_counts, generator, spawn
+from ...runtime.options import Seed, check_counts, generator, spawn
 from ...runtime.progress import Progress
 from ...runtime.threads import stop_if_abandoned
 from ...runtime.timing import clock
@@ -30,7 +31,7 @@ _BACKWARD_RUNS = 4
 
 
 def likelihood_weighting(
-    model: Any, evidence: Any = None, *, size: int = 100_000, seed: Any = None
+    model: ModelLike, evidence: Findings = None, *, size: int = 100_000, seed: Seed = None
 ) -> SampledMarginals:
     """Sample a Bayesian network from parents to children, with the evidence fixed and its probability as the weight.
 
@@ -76,7 +77,7 @@ def _weighted_samples(packed: Packed, observed: Evidence, order: Ints, draws: tu
 
 
 def annealed_importance_sampling(
-    model: Any, evidence: Any = None, *, runs: int = 100, steps: int = 1000, seed: Any = None
+    model: ModelLike, evidence: Findings = None, *, runs: int = 100, steps: int = 1000, seed: Seed = None
 ) -> SampledMarginals:
     """Estimate Z by turning the factors on slowly (Neal, 2001). The estimate is unbiased for Z, so log Z tends low.
 
@@ -94,7 +95,7 @@ def annealed_importance_sampling(
 
 
 def anneal(
-    packed: Packed, observed: Evidence, runs: int, steps: int, seed: Any, deadline: float = math.inf
+    packed: Packed, observed: Evidence, runs: int, steps: int, seed: Seed, deadline: float = math.inf
 ) -> WeightedSums:
     sums, annealing, random = WeightedSums(packed, observed), _Annealing(packed, observed, steps), generator(seed)
     with Progress("annealing", runs) as progress:
@@ -120,7 +121,7 @@ class _Annealing:
         # Small powers change the distribution most, so the steps are finest there. Zeros are finite until the end.
         self.betas = np.linspace(0, 1, steps + 1) ** 2
 
-    def run(self, random: Any) -> SampleSums:
+    def run(self, random: "np.random.Generator") -> SampleSums:
         """Anneal once. The states that it visits in a few more sweeps count as one weighted sample."""
         states = draw_from_prior(self.sites, random)
         gains, counts = self._sweep(states, self.betas[1:], self.log_zero, random)
@@ -140,7 +141,9 @@ class _Annealing:
         gains, _ = self._sweep(states, self.betas[:0:-1].copy(), self.log_zero, random)
         return self.base_log_z + float((np.diff(self.betas)[::-1] * (first + np.cumsum(gains))).sum())
 
-    def _sweep(self, states: Ints, betas: Floats, log_zero: float, random: Any) -> tuple[Floats, Ints]:
+    def _sweep(
+        self, states: Ints, betas: Floats, log_zero: float, random: "np.random.Generator"
+    ) -> tuple[Floats, Ints]:
         """Make a sweep at each power. Return what each added to the log weight, and how often each state was met."""
         kernel, turn = gibbs_sweeps.prepare(8 * self.work * len(betas)), max(_TURN // self.work, 1)
         order, counts, gains = np.arange(len(states)), np.zeros(len(self.sites.prior), np.int64), np.empty(len(betas))

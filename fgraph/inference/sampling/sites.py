@@ -1,7 +1,6 @@
 """Pack a model for the methods that change one variable at a time."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -90,12 +89,12 @@ def sweep_work(sites: Neighbourhoods) -> int:
     )
 
 
-def draw_from_prior(sites: Neighbourhoods, random: Any) -> Ints:
+def draw_from_prior(sites: Neighbourhoods, random: "np.random.Generator") -> Ints:
     """Draw each variable from its own factors and evidence alone, by the Gumbel trick."""
     return best_states(sites.state_start, sites.prior + random.gumbel(size=len(sites.prior)))
 
 
-def spread_out_states(sites: Neighbourhoods, count: int, random: Any) -> list[Ints]:
+def spread_out_states(sites: Neighbourhoods, count: int, random: "np.random.Generator") -> list[Ints]:
     """Return assignments that are far apart, so that separate modes show: all first states, all last, then random."""
     ramp, is_possible = np.arange(len(sites.prior), dtype=float), sites.prior > -np.inf
     scores = [(-ramp, ramp)[i] if i < 2 else random.random(len(ramp)) for i in range(count)]

@@ -19,7 +19,7 @@ def walk(first: Ints, targets: Ints, chances: Floats, state: int, draws: Floats,
         out[t] = state = targets[m]
 
 
-def random_walk(table: Any, state: int, steps: int, random: np.random.Generator) -> Ints:
+def random_walk(table: Any, state: int, steps: int, random: "np.random.Generator") -> Ints:
     """Return the states that follow `state`, by a dense or sparse table of transitions."""
     if isinstance(table, np.ndarray):
         rows, targets = np.nonzero(table)

@@ -1,7 +1,6 @@
 """Hard zeros, which methods that change one variable at a time cannot always cross."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -29,7 +28,9 @@ def is_possible(packed: Packed, evidence: Evidence, states: Ints) -> bool:
     return packed.log_weight(states) + evidence.log_weight(packed, states) > -math.inf
 
 
-def make_possible(packed: Packed, evidence: Evidence, sites: Neighbourhoods, starts: list[Ints], random: Any) -> None:
+def make_possible(
+    packed: Packed, evidence: Evidence, sites: Neighbourhoods, starts: list[Ints], random: "np.random.Generator"
+) -> None:
     """Replace each assignment whose weight is zero by one whose weight is not.
 
     It first anneals with the zeros as finite penalties, and then samples from mini-buckets, which see further.

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ...core.inputs import as_floats, finite, is_missing, numbers
 from ...core.labels import Axis
@@ -35,7 +36,7 @@ class BuiltInEmission(Emission, Fixed):
         gamma = finite(weights, "table of weights", (len(x), self.state_count))
         return self._estimate(self._statistics(x, gamma), Prior(0.0, set(), self._resolution(x)))
 
-    def sample(self, states: Any, random: np.random.Generator) -> np.ndarray:
+    def sample(self, states: Any, random: "np.random.Generator") -> np.ndarray:
         return self._sample(one_sequence(states).numbered("state", range(self.state_count)), random)
 
     def _tables(self) -> list[Floats]:
@@ -90,7 +91,7 @@ class CategoricalEmission(BuiltInEmission):
     def _estimate(self, statistics: Floats, prior: Prior) -> Self:
         return self._with(estimate_rows(statistics, self.table, prior.pseudo_count))
 
-    def _randomized(self, x: Offsets, random: np.random.Generator, frozen: Collection[str]) -> Self:
+    def _randomized(self, x: Offsets, random: "np.random.Generator", frozen: Collection[str]) -> Self:
         return self._with(random_rows(self.table, random))
 
     def _tables(self) -> list[Floats]:
@@ -99,7 +100,7 @@ class CategoricalEmission(BuiltInEmission):
     def _with(self, *tables: Floats) -> Self:
         return type(self)(tables[0], None if type(self.symbols) is range else self.symbols)
 
-    def _sample(self, path: Ints, random: np.random.Generator) -> np.ndarray:
+    def _sample(self, path: Ints, random: "np.random.Generator") -> np.ndarray:
         drawn = np.empty(len(path), np.int64)
         for state, row in enumerate(self.table):
             here = np.flatnonzero(path == state)
@@ -142,7 +143,7 @@ class PoissonEmission(NumericEmission):
     [0, 0, 1, 1]
     """
 
-    def __init__(self, rates: Any) -> None:
+    def __init__(self, rates: ArrayLike) -> None:
         axes = Axis("the states"), Axis("the columns")
         self.rates = read_parameters("rates", rates, axes)
         if self.rates.min() < 0:
@@ -181,11 +182,11 @@ class PoissonEmission(NumericEmission):
         rates = np.divide(sums, weights, out=self._rates.copy(), where=weights > 0)
         return self._with(rates)
 
-    def _randomized(self, x: Floats, random: np.random.Generator, frozen: Collection[str]) -> Self:
+    def _randomized(self, x: Floats, random: "np.random.Generator", frozen: Collection[str]) -> Self:
         rates = random_readings(x, self._rates, random) + random.uniform(0.1, 1, self._rates.shape)
         return self._with(rates)
 
-    def _sample(self, path: Ints, random: np.random.Generator) -> np.ndarray:
+    def _sample(self, path: Ints, random: "np.random.Generator") -> np.ndarray:
         return random.poisson(self.rates[path])
 
     def __repr__(self) -> str:
@@ -216,10 +217,10 @@ class OwnEmission(BuiltInEmission):
     def _estimate(self, statistics: Floats, prior: Prior) -> Self:
         return self
 
-    def _randomized(self, x: Floats, random: np.random.Generator, frozen: Collection[str]) -> Self:
+    def _randomized(self, x: Floats, random: "np.random.Generator", frozen: Collection[str]) -> Self:
         return self
 
-    def _sample(self, path: Ints, random: np.random.Generator) -> np.ndarray:
+    def _sample(self, path: Ints, random: "np.random.Generator") -> np.ndarray:
         raise ModelError("this HMM has no emission model, so it cannot draw readings")
 
     def __repr__(self) -> str:
@@ -272,7 +273,7 @@ def weighted_moments(x: Floats, centres: Floats, gamma: Floats) -> Floats:
     return moments.transpose(0, 2, 1)
 
 
-def random_readings(x: Floats, otherwise: Floats, random: np.random.Generator) -> Floats:
+def random_readings(x: Floats, otherwise: Floats, random: "np.random.Generator") -> Floats:
     """Pick one reading for each state, a different one where there are enough, and fill in what it misses."""
     seen = x[~np.isnan(x).all(axis=1)]
     if not len(seen):

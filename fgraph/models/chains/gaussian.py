@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ...core.labels import Axis
 from ...core.sequences import Sequences
@@ -41,7 +42,7 @@ class GaussianEmission(NumericEmission):
 
     _parts = ("means", "variances")
 
-    def __init__(self, means: Any, variances: Any) -> None:
+    def __init__(self, means: ArrayLike, variances: ArrayLike) -> None:
         states, columns = Axis("the states"), Axis("the columns")
         self.means = read_parameters("means", means, [states, columns])
         self.variances = read_parameters("variances", variances, [states, columns, columns])
@@ -136,14 +137,14 @@ class GaussianEmission(NumericEmission):
         deviations = self._deviations()
         return twins(np.hstack([self._means, deviations]), np.hstack([deviations, deviations]))
 
-    def _randomized(self, x: Floats, random: np.random.Generator, frozen: Collection[str]) -> Self:
+    def _randomized(self, x: Floats, random: "np.random.Generator", frozen: Collection[str]) -> Self:
         means = self._means if "means" in frozen else random_readings(x, self._means, random)
         spread = np.ma.masked_invalid(x).var(axis=0).filled(0.0)
         if "variances" in frozen or not spread.min() > 0:
             return self._with(means, self._variances)
         return self._with(means, np.array([np.diag(spread) if self._is_full else spread] * self.state_count))
 
-    def _sample(self, path: Ints, random: np.random.Generator) -> np.ndarray:
+    def _sample(self, path: Ints, random: "np.random.Generator") -> np.ndarray:
         noise = random.standard_normal((len(path), self._width))
         for k, variance in enumerate(self._variances):
             root = np.linalg.cholesky(variance if self._is_full else np.diag(variance))

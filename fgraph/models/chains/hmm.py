@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, Self, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ...core.chain_results import ChainMarginals, StatePath, checked_table
 from ...core.factor_graph import FactorGraph
@@ -38,7 +39,7 @@ from ...learning.emission import Emission
 from ...learning.rows import random_rows
 from ...runtime.arrays import Floats, Ints, Offsets
 from ...runtime.memory import check_memory
-from ...runtime.options import check_counts, generator, spawn
+from ...runtime.options import Seed, check_counts, generator, spawn
 from ...runtime.threads import parallel_map
 from ..bayesian import BayesianNetwork
 from .emissions import BuiltInEmission, CategoricalEmission, NumericEmission, OwnEmission
@@ -63,7 +64,7 @@ class HMM(Fixed):
     def __init__(
         self,
         start: Any,
-        transition: Any,
+        transition: ArrayLike,
         emission: Any = None,
         *,
         stop: Any = None,
@@ -84,7 +85,7 @@ class HMM(Fixed):
         self._links = Links(log(self.transition), log(self.start), 0.0 if stop is None else log(self.stop))
 
     @classmethod
-    def random(cls, states: Any, symbols: Any, *, seed: Any = None) -> "HMM":
+    def random(cls, states: Any, symbols: Any, *, seed: Seed = None) -> "HMM":
         """Return an HMM with random tables, from which `fit` can start. Give counts or names.
 
         >>> fg.HMM.random(3, "ACGT", seed=0)
@@ -243,13 +244,13 @@ class HMM(Fixed):
         sequences: Any,
         labels: Any = None,
         *,
-        lengths: Any = None,
+        lengths: ArrayLike | None = None,
         pseudo_count: float = 0.0,
         frozen: Collection[str] = (),
         restarts: int = 0,
         max_iterations: int = 1000,
         tolerance: float = 1e-7,
-        seed: Any = 0,
+        seed: Seed = 0,
     ) -> "HMM":
         """Return a copy fitted to a list of sequences by Baum-Welch. Its `training` has the likelihood's history.
 
@@ -282,7 +283,7 @@ class HMM(Fixed):
         fitted.training = training
         return fitted
 
-    def sample(self, length: int | None = None, *, seed: Any = None) -> tuple[np.ndarray, np.ndarray]:
+    def sample(self, length: int | None = None, *, seed: Seed = None) -> tuple[np.ndarray, np.ndarray]:
         """Draw (states, readings). A model with `stop` ends by itself, and `length` is then only a limit.
 
         >>> states, rolls = fg.examples.dishonest_casino().sample(30_000, seed=0)
@@ -370,7 +371,7 @@ class HMM(Fixed):
         readings = one_sequence(sequence, self._columns())
         return self._batch(self.emission._encode(readings), readings, links)
 
-    def _many(self, sequences: Any, lengths: Any, answer: Callable[[Batch], R]) -> list[R]:
+    def _many(self, sequences: Any, lengths: ArrayLike, answer: Callable[[Batch], R]) -> list[R]:
         readings = many_sequences(sequences, lengths, self.symbols, self._columns())
         x, first = self.emission._encode(readings), readings.first
         return parallel_map(lambda ends: answer(self._piece(x, first, *ends)), self._pieces(first))

@@ -6,8 +6,8 @@ from itertools import product
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ... import textbook
 from ...core.chain_results import ChainMarginals, StatePath
 from ...core.factor_graph import FactorGraph
 from ...core.labels import Axis, in_order
@@ -41,7 +41,7 @@ class LinearChain(Fixed):
 
     def __init__(
         self,
-        nodes: Any,
+        nodes: ArrayLike,
         edges: Any,
         start: Any = None,
         stop: Any = None,
@@ -142,7 +142,10 @@ class LinearChain(Fixed):
         """
         log_z, nodes, _ = self._batch.posterior()
         result = ChainMarginals(self.states, float(log_z[0]), nodes, self.edge_marginals)
-        result.trace = textbook.forward_backward(self).trace if trace else None
+        if trace:
+            from ... import textbook
+
+            result.trace = textbook.forward_backward(self).trace
         return result
 
     def marginals(self, *, log: bool = False) -> Floats:
@@ -174,7 +177,11 @@ class LinearChain(Fixed):
         StatePath([1, 2, 1], log_weight=4.3)
         """
         path, best = self._batch.viterbi()
-        return textbook.viterbi(self) if trace else StatePath(self.states, path, float(best[0]))
+        if trace:
+            from ... import textbook
+
+            return textbook.viterbi(self)
+        return StatePath(self.states, path, float(best[0]))
 
     def k_best(self, k: int) -> list[StatePath]:
         """Return the k best paths in order, or all that are possible if those are fewer.

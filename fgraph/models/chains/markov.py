@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ...core.factor_graph import FactorGraph
 from ...core.locking import Fixed
@@ -27,7 +28,7 @@ from ...inference.sampling.walks import random_walk
 from ...learning.rows import estimate_rows
 from ...runtime.arrays import Floats, Ints
 from ...runtime.memory import check_memory
-from ...runtime.options import check_amounts, check_counts, generator
+from ...runtime.options import Seed, check_amounts, check_counts, generator
 from .linear import LinearChain
 
 
@@ -41,7 +42,7 @@ class MarkovChain(Fixed):
     (array([0.86, 0.14]), array([0.8333, 0.1667]))
     """
 
-    def __init__(self, transition: Any, start: Any = None, *, states: Any = None) -> None:
+    def __init__(self, transition: ArrayLike, start: Any = None, *, states: Any = None) -> None:
         self.is_sparse = hasattr(transition, "tocsr")
         axis = names_axis("states", states)
         table: Any = transition if self.is_sparse else read_table("transition", transition, [axis, axis])
@@ -57,7 +58,9 @@ class MarkovChain(Fixed):
             raise ModelError(f"transition has {k} states, but start has {len(self.start)}")
 
     @classmethod
-    def fit(cls, sequences: Any, *, lengths: Any = None, states: Any = None, pseudo_count: float = 0.0) -> Self:
+    def fit(
+        cls, sequences: Any, *, lengths: ArrayLike | None = None, states: Any = None, pseudo_count: float = 0.0
+    ) -> Self:
         """Estimate a chain from a list of sequences, by counting. A state that is never left gets a uniform row.
 
         >>> chain = fg.MarkovChain.fit(["abab", "abb"], states="ab")
@@ -180,7 +183,7 @@ class MarkovChain(Fixed):
         steps = log(self.transition[path[:-1], path[1:]]).sum() if len(path) > 1 else 0.0
         return float(log(self.start[path[:1]]).sum() + steps)
 
-    def sample(self, length: int, *, seed: Any = None) -> np.ndarray:
+    def sample(self, length: int, *, seed: Seed = None) -> np.ndarray:
         """Draw a sequence of states.
 
         >>> fg.MarkovChain([[0, 1], [1, 0]], start=[1, 0], states="ab").sample(5).tolist()

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ...core.inputs import positive
 from ...errors import ModelError
@@ -45,11 +46,11 @@ class CRFasRNN(torch.nn.Module):
         *,
         smooth_sigma: Any = 3.0,
         smooth_weight: float = 3.0,
-        sigma: Any = 80.0,
-        color_sigma: Any = None,
+        sigma: ArrayLike = 80.0,
+        color_sigma: ArrayLike | None = None,
         weight: float = 10.0,
-        compatibility: Any = None,
-        spacing: Any = 1.0,
+        compatibility: ArrayLike | None = None,
+        spacing: ArrayLike = 1.0,
         filter: str = "lattice",
     ) -> None:
         super().__init__()

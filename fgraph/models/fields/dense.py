@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ...core.inputs import numbers, positive
 from ...core.labels import Axis, axes_of, check_same_index, index_of
@@ -63,7 +64,7 @@ class DenseCRF:
     """
 
     def __init__(
-        self, energy: Any = None, *, probabilities: Any = None, spacing: Any = 1.0, filter: str = "lattice"
+        self, energy: Any = None, *, probabilities: Any = None, spacing: ArrayLike = 1.0, filter: str = "lattice"
     ) -> None:
         self._make_filter, self.filter = filter_class(filter), filter
         given = probabilities if energy is None else energy
@@ -183,7 +184,9 @@ def read_weight(weight: Any) -> float:
     return float(size)
 
 
-def read_compatibility(compatibility: Any, states: int, weight: float = 1.0, labels: Axis | None = None) -> Matrix:
+def read_compatibility(
+    compatibility: ArrayLike, states: int, weight: float = 1.0, labels: Axis | None = None
+) -> Matrix:
     labels = labels or Axis("the labels")
     matrix = numbers(compatibility, "compatibility", [labels, labels]).astype(float)
     if matrix.shape != (states, states):

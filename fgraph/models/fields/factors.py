@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ...core.inputs import finite
 from ...core.labels import Axis
@@ -27,7 +28,7 @@ class Residuals(NamedTuple):
         return self.matrix.T @ (self.target - self.matrix @ x)
 
 
-def read_covariance(covariance: Any, size: int, what: str, axis: Axis) -> Floats:
+def read_covariance(covariance: ArrayLike, size: int, what: str, axis: Axis) -> Floats:
     """Return a symmetric matrix, given that, its diagonal, or one variance for all."""
     matrix = finite(covariance, what, (), (size,), (size, size), axes=[axis, axis])
     matrix = matrix if matrix.ndim == 2 else matrix * np.eye(size)
@@ -47,7 +48,7 @@ class LinearGaussian:
     <LinearGaussian over 'b', 'a'>
     """
 
-    def __init__(self, terms: Mapping[Hashable, Any], mean: Any = 0.0, covariance: Any = 1.0) -> None:
+    def __init__(self, terms: Mapping[Hashable, Any], mean: Any = 0.0, covariance: ArrayLike = 1.0) -> None:
         if not isinstance(terms, Mapping) or not terms:
             raise ModelError(f"the terms must map at least one variable to its coefficient, not {terms!r}")
         rows = Axis("the rows")

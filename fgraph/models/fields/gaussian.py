@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ...core.inputs import finite, numbers
 from ...core.labels import Axis, index_of
@@ -15,7 +16,7 @@ from ...errors import EvidenceError, ModelError, RangeError
 from ...inference.gaussian.precision import Precision, read_precision
 from ...runtime.arrays import Floats, Ints
 from ...runtime.memory import check_memory
-from ...runtime.options import check_counts, generator
+from ...runtime.options import Seed, check_counts, generator
 from ..images.sites import Sites, as_sites, on_edges, on_sites
 from .factors import LinearGaussian, Residuals, stack
 
@@ -88,7 +89,9 @@ class GaussianMRF:
         self._free, self._observed = np.ones(size, bool), np.zeros(size)
 
     @classmethod
-    def from_sites(cls, sites: Any, coupling: Any = None, precision: Any = 1.0, values: Any = 0.0) -> "GaussianMRF":
+    def from_sites(
+        cls, sites: Any, coupling: ArrayLike | None = None, precision: Any = 1.0, values: Any = 0.0
+    ) -> "GaussianMRF":
         """Return the field with energy sum_v precision (x_v - values_v)^2 / 2 + sum_uv coupling (x_u - x_v)^2 / 2.
 
         `sites` is a `Sites`, a grid's shape or a networkx graph, whose nodes then name the variables. The others
@@ -231,7 +234,7 @@ class GaussianMRF:
         x = np.where(self._free, finite(values, "values", self.shape, axes=self._axes()).ravel(), self._observed)
         return self._weight.log_weight(x) - self.log_z()
 
-    def sample(self, count: int = 1, variable: Any = None, *, seed: Any = None) -> Floats:
+    def sample(self, count: int = 1, variable: Any = None, *, seed: Seed = None) -> Floats:
         """Return independent samples [count, *shape] of the whole field, or of one variable.
 
         >>> fg.GaussianMRF.from_sites((4, 5)).sample(3, seed=0).shape

@@ -2,12 +2,14 @@
 
 from typing import Any
 
+from numpy.typing import ArrayLike
+
 from ...errors import ModelError
 from ..images.sites import Sites, as_sites, on_edges, on_sites
 from .gaussian import GaussianMRF, adjacency
 
 
-def auto_normal_model(sites: Any, beta: Any, mean: Any = 0.0, variance: Any = 1.0) -> GaussianMRF:
+def auto_normal_model(sites: Any, beta: ArrayLike, mean: Any = 0.0, variance: Any = 1.0) -> GaussianMRF:
     """Return Besag's (1974) auto-normal field, also called a conditional autoregression (CAR).
 
     Given the rest, x_v is normal with this variance, about mean_v + sum_u B_vu (x_u - mean_u). With one variance,
@@ -21,7 +23,7 @@ def auto_normal_model(sites: Any, beta: Any, mean: Any = 0.0, variance: Any = 1.
     return _centred(sites, whiten @ difference @ whiten, mean)
 
 
-def sar_model(sites: Any, beta: Any, mean: Any = 0.0, variance: Any = 1.0) -> GaussianMRF:
+def sar_model(sites: Any, beta: ArrayLike, mean: Any = 0.0, variance: Any = 1.0) -> GaussianMRF:
     """Return the simultaneous autoregression (SAR) x - mean = B (x - mean) + independent noise of this variance.
 
     B has `beta` on each edge. J = (I - B)^T (I - B) / variance, so neighbours' neighbours are joined too.
@@ -33,7 +35,7 @@ def sar_model(sites: Any, beta: Any, mean: Any = 0.0, variance: Any = 1.0) -> Ga
     return _centred(sites, (whiten @ difference).T @ (whiten @ difference), mean)
 
 
-def _autoregression(sites: Any, beta: Any, variance: Any) -> tuple[Sites, Any, Any]:
+def _autoregression(sites: Any, beta: ArrayLike, variance: Any) -> tuple[Sites, Any, Any]:
     """Return the sites, I - B, and the diagonal matrix of 1 / standard deviation."""
     from scipy import sparse
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ...core.inputs import finite
 from ...core.labels import Axis
@@ -45,14 +46,14 @@ class SmoothedStates:
 
 
 def kalman_filter(
-    observations: Any,
-    transition: Any,
+    observations: ArrayLike,
+    transition: ArrayLike,
     emission: Any,
     *,
-    process_noise: Any,
-    observation_noise: Any,
-    initial_mean: Any = 0.0,
-    initial_covariance: Any = 1.0,
+    process_noise: ArrayLike,
+    observation_noise: ArrayLike,
+    initial_mean: ArrayLike = 0.0,
+    initial_covariance: ArrayLike = 1.0,
 ) -> SmoothedStates:
     """Return each state given the observations up to its time. The arguments are those of `kalman_smoother`.
 
@@ -66,14 +67,14 @@ def kalman_filter(
 
 
 def kalman_smoother(
-    observations: Any,
-    transition: Any,
+    observations: ArrayLike,
+    transition: ArrayLike,
     emission: Any,
     *,
-    process_noise: Any,
-    observation_noise: Any,
-    initial_mean: Any = 0.0,
-    initial_covariance: Any = 1.0,
+    process_noise: ArrayLike,
+    observation_noise: ArrayLike,
+    initial_mean: ArrayLike = 0.0,
+    initial_covariance: ArrayLike = 1.0,
 ) -> SmoothedStates:
     """Return the `SmoothedStates` of x_t = transition x_(t-1) + noise, seen as y_t = emission x_t + noise.
 
@@ -92,7 +93,9 @@ def kalman_smoother(
     return _result(model, track, log_likelihood, "Kalman smoother")
 
 
-def _read(observations: Any, transition: Any, emission: Any, q: Any, r: Any, mean: Any, covariance: Any) -> StateSpace:
+def _read(
+    observations: ArrayLike, transition: ArrayLike, emission: Any, q: Any, r: Any, mean: Any, covariance: ArrayLike
+) -> StateSpace:
     states, readings = Axis("the states"), Axis("the readings")
     what = "series of observations"
     y = finite(as_sequence(observations, f"the {what}", readings), what, gaps=True, largest=1e100)

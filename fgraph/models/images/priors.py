@@ -6,6 +6,7 @@ from itertools import product
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ...core.inputs import finite, numbers
 from ...core.labels import Axis
@@ -18,7 +19,7 @@ from ..markov import MarkovNetwork
 from .sites import as_sites, edge_values, on_sites
 
 
-def ising_model(sites: Any, coupling: Any, field: Any = 0.0) -> MarkovNetwork:
+def ising_model(sites: Any, coupling: ArrayLike, field: ArrayLike = 0.0) -> MarkovNetwork:
     """Return spins "x" of -1 or +1, with weight exp(sum_uv coupling x_u x_v + sum_v field x_v).
 
     The coupling is one number or one for each edge, and the field is one number or one for each site.
@@ -30,7 +31,7 @@ def ising_model(sites: Any, coupling: Any, field: Any = 0.0) -> MarkovNetwork:
     return _binary_field(sites, (-1, 1), field=field, coupling=coupling)
 
 
-def auto_logistic_model(sites: Any, alpha: Any, beta: Any) -> MarkovNetwork:
+def auto_logistic_model(sites: Any, alpha: ArrayLike, beta: ArrayLike) -> MarkovNetwork:
     """Return Besag's (1974) field of 0s and 1s "x", with weight exp(sum_v alpha x_v + sum_uv beta x_u x_v).
 
     Given its neighbours, a site is a logistic regression on them: its log odds are alpha + sum_u beta x_u.
@@ -51,7 +52,7 @@ def _binary_field(sites: Any, states: tuple[int, int], **parameters: Any) -> Mar
     return sites.mrf(costs, tables, states=states)
 
 
-def potts_model(sites: Any, states: int | Iterable[Any], coupling: Any, field: Any = 0.0) -> MarkovNetwork:
+def potts_model(sites: Any, states: int | Iterable[Any], coupling: ArrayLike, field: ArrayLike = 0.0) -> MarkovNetwork:
     """Return labels "x" with weight exp(sum_v field[x_v] - sum_uv coupling [x_u != x_v]).
 
     The coupling is one number or one for each edge. The field has a number for each label, or for each site and label.
@@ -69,7 +70,13 @@ def potts_model(sites: Any, states: int | Iterable[Any], coupling: Any, field: A
 
 
 def line_process_model(
-    costs: Any, stiffness: float, line_cost: float, *, ending: float = 0.0, turn: float = 0.0, junction: float = 0.0
+    costs: ArrayLike,
+    stiffness: float,
+    line_cost: float,
+    *,
+    ending: float = 0.0,
+    turn: float = 0.0,
+    junction: float = 0.0,
 ) -> MarkovNetwork:
     """Return pixels "x" with costs [rows, columns, levels], coupled to lines that may break the smoothness.
 

@@ -8,6 +8,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ...core.inputs import as_floats, as_states_array, finite, numbers
 from ...core.labels import Axes, Axis, index_of, is_plain
@@ -123,7 +124,7 @@ class Sites:
             raise ModelError(f"expected one weight for each direction of a grid ({listing(self.directions)})")
         return np.repeat(weights, self._edge_counts)
 
-    def contrast(self, image: Any, sigma: float | None = None) -> Floats:
+    def contrast(self, image: ArrayLike, sigma: float | None = None) -> Floats:
         """Return strength * exp(-|I_u - I_v|^2 / (2 sigma^2)) for each edge, so that a border is cheap at a step.
 
         The image has a value or a colour for each site. By default sigma^2 is the mean of |I_u - I_v|^2.
@@ -139,7 +140,7 @@ class Sites:
             steps /= -2 * max(variance, math.ulp(0))
         return np.multiply(self.strength, np.exp(steps, out=steps), out=steps)
 
-    def squared_steps(self, image: Any) -> Floats:
+    def squared_steps(self, image: ArrayLike) -> Floats:
         """Return |I_u - I_v|^2 for each edge, given a value or a colour for each site.
 
         >>> fg.Sites.grid(3).squared_steps([0, 1, 4])
@@ -152,7 +153,7 @@ class Sites:
                 steps[first : first + _CHUNK] += (channel[u] - channel[v]) ** 2
         return steps
 
-    def mean(self, image: Any) -> Floats:
+    def mean(self, image: ArrayLike) -> Floats:
         """Return an image's mean over each region of `from_labels`. A last axis, as of colours, is kept.
 
         >>> fg.Sites.from_labels([[0, 0, 1]]).mean([[2, 4, 9]])
@@ -182,7 +183,7 @@ class Sites:
             raise ModelError("these sites are not regions of an image; make them with Sites.from_labels")
         return self._site_of_pixel
 
-    def mrf(self, costs: Any, smoothness: Any, *, states: Any = None) -> MarkovNetwork:
+    def mrf(self, costs: ArrayLike, smoothness: Any, *, states: Any = None) -> MarkovNetwork:
         """Return the field with energy sum_v costs[v, x_v] + sum_uv smoothness(x_u, x_v). Its array is named "x".
 
         `costs` has a last axis for the labels, which `states` may name. `smoothness` is a potential such as
@@ -207,7 +208,7 @@ class Sites:
         return f"<Sites: shape {self.shape}, {len(self.pairs):,} edges>"
 
 
-def grid_mrf(costs: Any, smoothness: Any, neighbours: int | None = None, **options: Any) -> MarkovNetwork:
+def grid_mrf(costs: ArrayLike, smoothness: Any, neighbours: int | None = None, **options: Any) -> MarkovNetwork:
     """Return the field on a grid with these costs [*shape, labels]. It is `Sites.grid` and then `Sites.mrf`.
 
     >>> mrf = fg.grid_mrf([[[0, 2], [1, 0]], [[0, 2], [0, 2]]], fg.Potts(1.0), neighbours=8)
@@ -250,7 +251,7 @@ def edge_values(sites: Sites, values: Any, what: str) -> Floats:
     return finite(values, what, (), (len(sites.pairs),), axes=axes)
 
 
-def _channels(image: Any, shape: tuple[int, ...], axes: Axes = ()) -> Floats:
+def _channels(image: ArrayLike, shape: tuple[int, ...], axes: Axes = ()) -> Floats:
     values = read_image(numbers(image, "image", axes, leading=True))
     check_channels(values, shape)
     return np.ascontiguousarray(values.reshape(math.prod(shape), -1).T)

@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ...core.data import Data, array_codes
 from ...core.pixels import read_image
@@ -84,7 +85,7 @@ class GridCRF(LogLinearCRF):
         _, self.l2, weights, training = min(fits, key=lambda fit: fit[0])
         return weights, training
 
-    def _read(self, image: Any) -> Floats:
+    def _read(self, image: ArrayLike) -> Floats:
         values = read_image(image)
         if values.ndim not in (2, 3):
             raise ModelError(f"the image has shape {values.shape}, but needs (rows, columns, features)")
@@ -93,7 +94,7 @@ class GridCRF(LogLinearCRF):
             raise ModelError(f"the image has {values.shape[-1]} features, but the others have {len(self._mean)}")
         return values
 
-    def _graph(self, image: Any) -> LogLinear:
+    def _graph(self, image: ArrayLike) -> LogLinear:
         features, model = self._read(image), LogLinear()
         features = (features - self._mean) / self._spread if len(self._mean) else features
         sites = Sites.grid(features.shape[:2], self.neighbours)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ...core.inputs import as_states_array
 from ...core.variables import as_states
@@ -11,7 +12,7 @@ from ..images.sites import Sites
 from .model import LogLinear
 
 
-def fit_ising(image: Any, sites: Sites | None = None, **options: Any) -> LogLinear:
+def fit_ising(image: ArrayLike, sites: Sites | None = None, **options: Any) -> LogLinear:
     """Fit `ising_model` to spins of -1 and +1. The result's `weights` are its "coupling" and its "field".
 
     `sites` is by default the image's grid with nearest neighbours. If it is given, `image` may be a stack of them.
@@ -24,7 +25,7 @@ def fit_ising(image: Any, sites: Sites | None = None, **options: Any) -> LogLine
     return _fit(image, sites, (-1, 1), {"coupling": [[1, -1], [-1, 1]], "field": [-1, 1]}, options)
 
 
-def fit_auto_logistic(image: Any, sites: Sites | None = None, **options: Any) -> LogLinear:
+def fit_auto_logistic(image: ArrayLike, sites: Sites | None = None, **options: Any) -> LogLinear:
     """Fit `auto_logistic_model` to 0s and 1s, as `fit_ising` does. The `weights` are "alpha" and "beta".
 
     >>> row = fg.sample(fg.auto_logistic_model(20_000, alpha=-1.0, beta=1.0), seed=0)["x"][0]
@@ -34,7 +35,7 @@ def fit_auto_logistic(image: Any, sites: Sites | None = None, **options: Any) ->
     return _fit(image, sites, (0, 1), {"beta": [[0, 0], [0, 1]], "alpha": [0, 1]}, options)
 
 
-def fit_potts(image: Any, states: Any, sites: Sites | None = None, **options: Any) -> LogLinear:
+def fit_potts(image: ArrayLike, states: Any, sites: Sites | None = None, **options: Any) -> LogLinear:
     """Fit `potts_model` to labels, as `fit_ising` does. The `weights` are "coupling" and a "field" for each label.
 
     Only differences between the fields matter, and those returned sum to 0.
@@ -47,7 +48,7 @@ def fit_potts(image: Any, states: Any, sites: Sites | None = None, **options: An
     return _fit(image, sites, states, {"coupling": np.eye(len(states)) - 1, "field": np.eye(len(states))}, options)
 
 
-def _fit(image: Any, sites: Sites | None, states: Any, features: dict[str, Any], options: Any) -> LogLinear:
+def _fit(image: ArrayLike, sites: Sites | None, states: Any, features: dict[str, Any], options: Any) -> LogLinear:
     """The `features` are those of an edge and then those of a site."""
     images = as_states_array(image, sites._axes() if isinstance(sites, Sites) else ())
     sites = Sites.grid(images.shape) if sites is None else sites

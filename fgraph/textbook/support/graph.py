@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from ...core.algebra import log_total, product, restricted
-from ...core.evidence import read_evidence
+from ...core.evidence import Findings, read_evidence
 from ...core.factor import Factor
 from ...core.factor_graph import FactorGraph
 from ...core.model import pack
 from ...core.results import Assignment, Marginals
 from ...core.text import label
 from ...core.traces import FactorNode, Trace, ones
-from ...core.variables import Name, State, Variables
+from ...core.variables import Name, Names, State, Variables
 from ...errors import EvidenceError, ImpossibleEvidenceError, ModelError
 
 
@@ -33,7 +33,7 @@ class Graph:
     graph. Factors that are not tables are always reduced.
     """
 
-    def __init__(self, model: Any, evidence: Any = None, *, reduce: bool = False) -> None:
+    def __init__(self, model: Any, evidence: Findings = None, *, reduce: bool = False) -> None:
         self.packed: Any = None  # if the factors are tables
         self.observed: dict[Name, State] = {}
         if isinstance(model, (list, tuple)) and not all(type(factor) is Factor for factor in model):
@@ -49,7 +49,7 @@ class Graph:
         self._ones: dict[tuple[Name, ...], Factor] = {}
         self.constant = product(self.ones(), *(f.table for f in self.factors if not f.scope))
 
-    def _read_tables(self, model: Any, evidence: Any, reduce: bool) -> None:
+    def _read_tables(self, model: Any, evidence: Findings, reduce: bool) -> None:
         self.packed = packed = pack(model)
         self.names, self.evidence = packed.variables, read_evidence(packed, evidence)
         self.given = self.evidence.given
@@ -78,7 +78,7 @@ class Graph:
             elif not reduce:
                 yield FactorNode(f"δ({label(x)}={label(states[int(weights.argmax())])})", table, is_evidence=True)
 
-    def _read_own_type(self, factors: Iterable[Any], evidence: Any) -> None:
+    def _read_own_type(self, factors: Iterable[Any], evidence: Findings) -> None:
         self.names = Variables()
         for i, factor in enumerate(factors):
             if not hasattr(factor, "scope"):
@@ -122,7 +122,7 @@ class Graph:
         return log_z
 
     def marginals(
-        self, beliefs: Mapping[Name, Factor], z: Factor, method: str, trace: Trace | None, variables: Any = None
+        self, beliefs: Mapping[Name, Factor], z: Factor, method: str, trace: Trace | None, variables: Names = None
     ) -> Marginals:
         """Return an exact result, with each belief normalised."""
         result = self.result(beliefs, self.log_of(z), trace, method=method, exact=True)

@@ -9,7 +9,7 @@ import numpy as np
 from ...core.factor import Factor
 from ...core.text import listing
 from ...core.traces import EliminationStep, EliminationTrace, FactorNode
-from ...core.variables import Name
+from ...core.variables import Name, Names
 from ...errors import OptionError, TooLargeError
 from ...runtime.arrays import starts
 from ...runtime.memory import check_memory
@@ -26,7 +26,7 @@ class Eliminated(NamedTuple):
     new: FactorNode
 
 
-def query_variables(graph: Graph, variables: Any) -> list[Name]:
+def query_variables(graph: Graph, variables: Names) -> list[Name]:
     """Return the variables that are asked for and not observed."""
     asked = [] if variables is None else map(graph.names.name, graph.names.distinct_numbers(variables).tolist())
     return [x for x in asked if x in graph.variables]

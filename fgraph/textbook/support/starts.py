@@ -33,7 +33,7 @@ def _given(graph: Graph, start: Any) -> dict[Name, Any]:
     return {x: start[x] for x in graph.variables}
 
 
-def starting_states(graph: Graph, start: Any, random: np.random.Generator) -> dict[Name, State]:
+def starting_states(graph: Graph, start: Any, random: "np.random.Generator") -> dict[Name, State]:
     """Return the user's assignment, or a random one that is possible."""
     graph.log_of(graph.constant)
     if start is None and graph.packed is not None:

@@ -25,6 +25,7 @@ html_show_copyright = html_copy_source = False
 
 # Every page is in the menu. These only come first and last, and the others go between them by name.
 FIRST = ["models", "examples", "choosing", "exact", "approximate", "map", "independence", "traces", "pictures"]
+FIRST += ["textbook", "extending"]
 FIRST += ["sequences", "images", "dense-crf", "gaussian-fields", "learning"]
 FIRST += ["files", "native-format", "neighbours", "command-line", "clusters"]
 LAST = ["performance", "limits", "architecture", "api", "changelog"]

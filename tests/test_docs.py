@@ -55,3 +55,10 @@ def test_the_site_builds_with_every_page_and_name(tmp_path):
     names += ["models.fields.crf_rnn.CRFasRNN"]
     assert [name for name in names if f'id="fgraph.{name}"' not in api] == []
     assert api.count('class="highlight-pycon') >= len(PUBLIC)
+
+
+def test_the_source_files_that_the_manual_names_exist():
+    text = "".join((DOCS / page).read_text(encoding="utf-8") for page in ("textbook.md", "architecture.md"))
+    paths = re.findall(r"`([a-z]+/[\w/]+\.py)`", text)
+    roots = DOCS.parent, DOCS.parent / "fgraph"
+    assert len(paths) > 40 and [path for path in paths if not any((root / path).exists() for root in roots)] == []

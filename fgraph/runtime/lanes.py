@@ -6,12 +6,13 @@ NumPy array, and the functions below say what each operation means. Compiled, it
 """
 
 import time
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
 from .arrays import Floats, Ints, Offsets
 
+T = TypeVar("T")
 LANES = 16
 Lanes: TypeAlias = Any
 LaneRows: TypeAlias = Any  # rows[i] is a Lanes value, rows[i, lane] one number, and rows[i:] the later rows
@@ -30,6 +31,15 @@ def store(table: Matrix, i: int, row: Lanes) -> None:
 def rows_of(array: Floats) -> LaneRows:
     """View an array of shape [rows, LANES]. Compiled, this is a bare pointer, so the array must outlive it."""
     return array
+
+
+def borrowed(arguments: T) -> T:
+    """Return a tuple of a kernel's own arguments, whose arrays numba will then not count references to.
+
+    Otherwise every slice, and every call of another kernel, may cost two atomic operations. The caller keeps the
+    arrays alive, so the kernel must not return them or a view of them.
+    """
+    return arguments
 
 
 def splat(value: float) -> Lanes:

@@ -281,6 +281,25 @@ def _gather(builder: ir.IRBuilder, rows: Any, places: _Array, i: Any) -> Any:
     return result
 
 
+def _without_owners(context: Any, builder: ir.IRBuilder, kind: Any, value: Any) -> Any:
+    if isinstance(kind, types.BaseTuple):
+        for i, its in enumerate(kind):
+            value = builder.insert_value(
+                value, _without_owners(context, builder, its, builder.extract_value(value, i)), i
+            )
+    elif isinstance(kind, types.Array):
+        array = cgutils.create_struct_proxy(kind)(context, builder, value)
+        array.meminfo = ir.Constant(array.meminfo.type, None)  # as for an array that `numba.carray` makes
+        return array._getvalue()
+    return value
+
+
+type_callable(lanes.borrowed)(lambda _: lambda arguments: arguments)
+lower_builtin(lanes.borrowed, types.BaseTuple)(
+    lambda context, builder, signature, values: _without_owners(context, builder, signature.args[0], values[0])
+)
+
+
 # Threads
 
 for _atomic, _name in (lanes.fetch_add, "add"), (lanes.fetch_max, "max"):

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..runtime.arrays import Floats, Ints, filled, transpose
 from ..runtime.jit import kernel
+from ..runtime.lanes import borrowed
 
 FINISHED, OUT_OF_ROOM, GAVE_UP = 0, 1, 2
 _LAST = 2**62
@@ -110,6 +111,8 @@ def _join(
     is_stale: Ints,
 ) -> tuple[int, int]:
     """Make `members` a clique. Return the new number of edges (-1 if out of room) and the steps taken."""
+    graph, members, log_cards, rule = borrowed((graph, members, log_cards, rule))
+    spare, stale, is_stale = borrowed((spare, stale, is_stale))
     head, link, target, edge_set, degree, around, fill, bits = graph
     weight, n, steps = rule.weight, len(head), 0
     for i in range(len(members)):
@@ -156,6 +159,7 @@ def _slot(edge_set: Ints, a: int, b: int, n: int) -> int:
 
 @kernel
 def _neighbours(graph: _Graph, v: int, found: Ints) -> int:
+    graph, found = borrowed((graph, found))
     head, link, target, degree = graph.head, graph.link, graph.target, graph.degree
     count, previous, end = 0, -1, head[v]
     while end >= 0:
@@ -172,6 +176,7 @@ def _neighbours(graph: _Graph, v: int, found: Ints) -> int:
 
 @kernel
 def _mark(v: int, stale: Ints, is_stale: Ints) -> None:
+    stale, is_stale = borrowed((stale, is_stale))
     if not is_stale[v]:
         is_stale[v], stale[stale[-1]] = 1, v
         stale[-1] += 1
@@ -181,6 +186,8 @@ def _mark(v: int, stale: Ints, is_stale: Ints) -> None:
 def _rescore(
     graph: _Graph, rule: Heuristic, stale: Ints, is_stale: Ints, tier: Ints, score: Floats, winner: Ints
 ) -> None:
+    graph, rule, stale, is_stale = borrowed((graph, rule, stale, is_stale))
+    tier, score, winner = borrowed((tier, score, winner))
     n = len(tier)
     for v in stale[: stale[n]]:
         is_stale[v] = 0

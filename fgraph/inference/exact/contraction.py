@@ -6,6 +6,7 @@ import numpy as np
 
 from ...runtime.arrays import Floats, Ints, Offsets
 from ...runtime.jit import kernel
+from ...runtime.lanes import borrowed
 from ..semiring import IN_LOGS, TINY, plus, times, zero
 from .buckets import Steps
 from .pool import Pool
@@ -24,6 +25,7 @@ def run(
     `share` = (side, part, parts) does only one part of the KEPT or the SUMMED range, so that threads can
     share a large step. A part of the sum goes to `out`, and the caller adds the parts up.
     """
+    steps, pool, out = borrowed((steps, pool, out))
     widest, most_states = 1, 1
     for t in range(first, stop):
         for table in (t, steps.left[t], steps.right[t]):

@@ -8,6 +8,7 @@ import numpy as np
 from ...core.tables import Tables
 from ...runtime.arrays import Flags, Floats, Ints, filled
 from ...runtime.jit import kernel
+from ...runtime.lanes import borrowed
 from ..semiring import IN_LOGS, TINY, as_weight, one, over, plus, times, zero
 from .buckets import Steps
 
@@ -31,6 +32,7 @@ def load(tables: Tables, alive: Flags, rank: Ints, steps: Steps, pool: Pool) -> 
 
     Return False if some factor's range needs logs.
     """
+    tables, alive, rank, steps, pool = borrowed((tables, alive, rank, steps, pool))
     entries, axes = _scratch(tables, steps)
     pool.values[0] = pool.peak[0] = pool.low[0] = one()
     pool.scale[0] = 0.0

@@ -13,6 +13,7 @@ import numpy as np
 from ...core.tables import Tables
 from ...runtime.arrays import Floats, Ints, Offsets
 from ...runtime.jit import kernel
+from ...runtime.lanes import borrowed
 from ..propagation.message_rules import upper_envelope
 from .pairwise_kernels import Pairwise, weighted
 
@@ -28,6 +29,7 @@ def sweep_edges(
     An edge keeps one message, at messages[place[e]], for whichever end is visited next. A forward sweep also
     chooses each label, given the labels before it and the messages from after it.
     """
+    g, messages, work, stack = borrowed((g, messages, work, stack))
     bound, choice, belief, source = 0.0, work[CHOICE], work[BELIEF], work[SOURCE]
     for v in order:
         k, earlier, later = g.state_start[v + 1] - g.state_start[v], 0, 0
@@ -159,6 +161,7 @@ def sweep_factors(
 
     `around` lists each variable's factors. The variable at scope[i] has given its factor messages[place[i]:].
     """
+    t, around, messages, place, labels, work, sums = borrowed((t, around, messages, place, labels, work, sums))
     bound, choice, belief, marginal = 0.0, work[CHOICE], work[BELIEF], work[SOURCE]
     for v in order:
         k, earlier, later = t.cards[v], 0, 0
@@ -204,6 +207,7 @@ def _min_marginal(
     t: Tables, f: int, v: int, messages: Floats, place: Ints, labels: Offsets, fixed: int, sums: Floats, out: Floats
 ) -> None:
     """For each state of v, minimise the factor plus what it was given. Variables below `fixed` keep their labels."""
+    t, messages, place, labels, sums, out = borrowed((t, messages, place, labels, sums, out))
     size, run, sums[0] = 1, 1, 0.0
     for i in range(t.scope_start[f + 1] - 1, t.scope_start[f] - 1, -1):  # an outer sum, from the fastest axis
         u = t.scope[i]

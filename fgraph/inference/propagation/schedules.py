@@ -10,6 +10,7 @@ from ...runtime.jit import kernel
 from ...runtime.lanes import (
     LANES,
     any_lane,
+    borrowed,
     fetch_add,
     fetch_max,
     gather,
@@ -95,6 +96,7 @@ def sweeps(
 def factor_stage(
     net: MessageGraph, state: State, tasks: Ints, first: int, stop: int, settings: Settings, sweep: int, scratch: Floats
 ) -> tuple[float, float, float]:
+    net, state, scratch = borrowed((net, state, scratch))
     backwards = settings.mode == SEND_AND_BELIEVE and settings.done >= 0 and (settings.done + sweep) % 2 == 1
     rises, log_z = splat(one()), splat(0.0)
     for i in range(first, stop):
@@ -115,6 +117,7 @@ def factor_stage(
 def variable_stage(
     net: MessageGraph, state: State, first: int, stop: int, measure: bool, scratch: Floats
 ) -> tuple[float, float, float]:
+    net, state, scratch = borrowed((net, state, scratch))
     log_z = splat(0.0)
     for batch in range(first, stop):
         share, needs_logs = update_variables(net, state, batch, measure, rows_of(scratch))
@@ -155,6 +158,7 @@ def _is_codeword(net: MessageGraph, state: State) -> bool:
 @kernel
 def _update_one(net: MessageGraph, state: State, seat: int, damping: float, mode: int, scratch: Floats) -> float:
     """Update the factor in seat batch * LANES + lane, and return its residual."""
+    net, state, scratch = borrowed((net, state, scratch))
     batch, i = seat // LANES, seat % LANES
     rise = lane(update_factors(net, state, batch, i, i + 1, damping, mode, rows_of(scratch))[0], i)
     return rise if IN_LOGS else np.log(rise)

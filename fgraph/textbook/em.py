@@ -8,13 +8,13 @@ No step lowers the likelihood of the rows.
 
 from typing import Any
 
-from ..core.algebra import log_total
-from ..core.factor import Factor
-from ..runtime.options import check_iteration_options
-from .junction_tree import calibrate, sum_onto
-from .support.cliques import Cliques
-from .support.graph import Graph
-from .support.rows import DistinctRow, distinct_rows, fitted_copy
+from fgraph.core.algebra import log_total
+from fgraph.core.factor import Factor
+from fgraph.runtime.options import check_iteration_options
+from fgraph.textbook.junction_tree import calibrate, sum_onto
+from fgraph.textbook.support.cliques import Cliques
+from fgraph.textbook.support.graph import Graph
+from fgraph.textbook.support.rows import DistinctRow, distinct_rows, fitted_copy
 
 
 def expect(tree: Cliques, cpds: list[Factor], rows: list[DistinctRow]) -> tuple[list[Factor], float]:

@@ -9,9 +9,9 @@ recursions need no scaling.
 
 from typing import Any
 
-from ..core.algebra import ONE, all_but, product
-from ..core.chain_results import ChainMarginals
-from .support.chains import Chain
+from fgraph.core.algebra import ONE, all_but, product
+from fgraph.core.chain_results import ChainMarginals
+from fgraph.textbook.support.chains import Chain
 
 
 def forward_backward(model: Any, readings: Any = None, *, trace: bool = True) -> ChainMarginals:

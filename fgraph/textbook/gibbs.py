@@ -7,14 +7,14 @@ Draw each variable in turn from its distribution given all the others. Only its 
 
 from typing import Any
 
-from ..core.algebra import all_but, product
-from ..core.evidence import Findings
-from ..core.results import Marginals
-from ..runtime.options import Seed, check_counts, generator
-from .support.graph import Graph
-from .support.orders import sweep_order
-from .support.samples import chain_estimates
-from .support.starts import starting_states
+from fgraph.core.algebra import all_but, product
+from fgraph.core.evidence import Findings
+from fgraph.core.results import Marginals
+from fgraph.runtime.options import Seed, check_counts, generator
+from fgraph.textbook.support.graph import Graph
+from fgraph.textbook.support.orders import sweep_order
+from fgraph.textbook.support.samples import chain_estimates
+from fgraph.textbook.support.starts import starting_states
 
 
 def gibbs(

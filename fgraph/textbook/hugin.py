@@ -10,13 +10,13 @@ Division spares a clique from multiplying its messages again for each neighbour.
 
 from typing import Any
 
-from ..core.algebra import product, quotient
-from ..core.clique_traces import Absorption
-from ..core.evidence import Findings
-from ..core.results import Marginals
-from .junction_tree import sum_onto
-from .support.cliques import Cliques
-from .support.graph import Graph
+from fgraph.core.algebra import product, quotient
+from fgraph.core.clique_traces import Absorption
+from fgraph.core.evidence import Findings
+from fgraph.core.results import Marginals
+from fgraph.textbook.junction_tree import sum_onto
+from fgraph.textbook.support.cliques import Cliques
+from fgraph.textbook.support.graph import Graph
 
 
 def hugin(model: Any, evidence: Findings = None, *, trace: bool = True, **tree_options: Any) -> Marginals:

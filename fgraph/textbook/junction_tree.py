@@ -9,13 +9,13 @@ clique, whose potential psi is the product of its factors. Then clique i sends t
 from collections.abc import Callable
 from typing import Any
 
-from ..core.algebra import all_but, product
-from ..core.evidence import Findings
-from ..core.factor import Factor
-from ..core.results import Assignment, Marginals
-from ..core.variables import Name, State
-from .support.cliques import Cliques, Messages
-from .support.graph import Graph
+from fgraph.core.algebra import all_but, product
+from fgraph.core.evidence import Findings
+from fgraph.core.factor import Factor
+from fgraph.core.results import Assignment, Marginals
+from fgraph.core.variables import Name, State
+from fgraph.textbook.support.cliques import Cliques, Messages
+from fgraph.textbook.support.graph import Graph
 
 
 def sum_onto(factor: Factor, *kept: Name) -> Factor:

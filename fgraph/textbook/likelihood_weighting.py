@@ -7,12 +7,12 @@ P(evidence).
 
 from typing import Any
 
-from ..core.algebra import log_total, restricted
-from ..core.evidence import Findings
-from ..core.results import Marginals
-from ..runtime.options import Seed, check_counts, generator
-from .support.graph import Graph
-from .support.samples import parents_first, weighted_estimates
+from fgraph.core.algebra import log_total, restricted
+from fgraph.core.evidence import Findings
+from fgraph.core.results import Marginals
+from fgraph.runtime.options import Seed, check_counts, generator
+from fgraph.textbook.support.graph import Graph
+from fgraph.textbook.support.samples import parents_first, weighted_estimates
 
 
 def likelihood_weighting(model: Any, evidence: Findings = None, *, size: int = 5000, seed: Seed = None) -> Marginals:

@@ -6,14 +6,14 @@ all again. At a fixed point the beliefs are a stationary point of the Bethe free
 
 from typing import Any
 
-from ..core.algebra import all_but, log_total, product
-from ..core.evidence import Findings
-from ..core.factor import Factor
-from ..core.results import Marginals
-from ..core.traces import FactorNode
-from ..core.variables import Name
-from .support.graph import Graph
-from .support.sweeps import LoopySweeps
+from fgraph.core.algebra import all_but, log_total, product
+from fgraph.core.evidence import Findings
+from fgraph.core.factor import Factor
+from fgraph.core.results import Marginals
+from fgraph.core.traces import FactorNode
+from fgraph.core.variables import Name
+from fgraph.textbook.support.graph import Graph
+from fgraph.textbook.support.sweeps import LoopySweeps
 
 
 def loopy_bp(

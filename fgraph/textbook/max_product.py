@@ -6,13 +6,13 @@ Where assignments tie, the best states of the max-marginals need not go together
 
 from typing import Any
 
-from ..core.algebra import product
-from ..core.evidence import Findings
-from ..core.factor import Factor
-from ..core.results import Assignment
-from ..core.variables import Name
-from .support.graph import Graph
-from .support.trees import Tree
+from fgraph.core.algebra import product
+from fgraph.core.evidence import Findings
+from fgraph.core.factor import Factor
+from fgraph.core.results import Assignment
+from fgraph.core.variables import Name
+from fgraph.textbook.support.graph import Graph
+from fgraph.textbook.support.trees import Tree
 
 
 def max_product(

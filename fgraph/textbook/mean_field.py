@@ -9,13 +9,13 @@ With the others fixed, the best q(x) is in proportion to exp sum_f E_q[log f | x
 
 from typing import Any
 
-from ..core.algebra import all_but, log_total, product
-from ..core.evidence import Findings
-from ..core.results import Marginals
-from .support.graph import Graph
-from .support.orders import sweep_order
-from .support.starts import starting_marginals
-from .support.sweeps import Sweeps
+from fgraph.core.algebra import all_but, log_total, product
+from fgraph.core.evidence import Findings
+from fgraph.core.results import Marginals
+from fgraph.textbook.support.graph import Graph
+from fgraph.textbook.support.orders import sweep_order
+from fgraph.textbook.support.starts import starting_marginals
+from fgraph.textbook.support.sweeps import Sweeps
 
 
 def mean_field(

@@ -8,13 +8,13 @@ Once every edge has carried a message each way, the product of the messages into
 
 from typing import Any
 
-from ..core.algebra import product
-from ..core.evidence import Findings
-from ..core.factor import Factor
-from ..core.results import Marginals
-from ..core.variables import Name
-from .support.graph import Graph
-from .support.trees import Tree
+from fgraph.core.algebra import product
+from fgraph.core.evidence import Findings
+from fgraph.core.factor import Factor
+from fgraph.core.results import Marginals
+from fgraph.core.variables import Name
+from fgraph.textbook.support.graph import Graph
+from fgraph.textbook.support.trees import Tree
 
 
 def sum_product(

@@ -8,13 +8,13 @@ To sum a variable out of a product, only the factors that mention it need to be 
 from collections import defaultdict
 from typing import Any
 
-from ..core.algebra import product
-from ..core.evidence import Findings
-from ..core.results import Marginals
-from ..core.traces import FactorNode
-from ..core.variables import Name, Names
-from .support.graph import Graph
-from .support.orders import Eliminated, elimination_order, elimination_trace, query_variables
+from fgraph.core.algebra import product
+from fgraph.core.evidence import Findings
+from fgraph.core.results import Marginals
+from fgraph.core.traces import FactorNode
+from fgraph.core.variables import Name, Names
+from fgraph.textbook.support.graph import Graph
+from fgraph.textbook.support.orders import Eliminated, elimination_order, elimination_trace, query_variables
 
 
 def eliminate(factors: list[FactorNode], order: list[Name]) -> tuple[list[FactorNode], list[Eliminated]]:

@@ -7,9 +7,9 @@ Here a is the transition, and b_t is the likelihood of reading t. The best path 
 
 from typing import Any
 
-from ..core.algebra import ONE, all_but, product
-from ..core.chain_results import StatePath
-from .support.chains import Chain
+from fgraph.core.algebra import ONE, all_but, product
+from fgraph.core.chain_results import StatePath
+from fgraph.textbook.support.chains import Chain
 
 
 def viterbi(model: Any, readings: Any = None, *, trace: bool = True) -> StatePath:

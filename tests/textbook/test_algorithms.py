@@ -1,6 +1,9 @@
 """What the conformance suite does not try: the user's schedules, orders and trees, sampling, chains and EM."""
 
+import inspect
 import itertools
+import pickle
+import runpy
 
 import numpy as np
 import pytest
@@ -181,3 +184,9 @@ def test_em_takes_the_engines_steps():
     theirs = bn.fit(rows, start="model", max_iterations=3, tolerance=0)
     assert_allclose(ours.training.history, theirs.training.history)
     assert all(a.allclose(b) for a, b in zip(ours.factors, theirs.factors)) and bn.training is None
+
+
+def test_a_copy_of_an_algorithms_file_runs_elsewhere(tmp_path):
+    (tmp_path / "mine.py").write_text(inspect.getsource(inspect.getmodule(textbook.hugin)), encoding="utf-8")
+    result = runpy.run_path(str(tmp_path / "mine.py"))["hugin"](RING)
+    assert_like_enumeration(pickle.loads(pickle.dumps(result)), RING)

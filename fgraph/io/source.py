@@ -1,5 +1,6 @@
 """The text of a file, and errors that point into it."""
 
+import codecs
 import gzip
 import io
 import math
@@ -94,7 +95,7 @@ def _encoding(path: str, data: bytes, is_xml: bool) -> str:
         pages = ["cp1252"] if len(data) < _TOO_SHORT else ["cp1252", "gb18030"]
     else:
         pages = ["cp1252" if declared == "latin_1" else declared]  # GeNIe declares ISO-8859-1, and writes that
-    allowed = _WIDE if b"\0" in data else ["utf_8", *pages]
+    allowed = _WIDE if b"\0" in data[:4] or data[:2] in (codecs.BOM_LE, codecs.BOM_BE) else ["utf_8", *pages]
     found = from_bytes(data, cp_isolation=allowed, threshold=math.inf, preemptive_behaviour=False)
     if not found:
         raise FormatError(f"{path}: it is not text in a known encoding; give its encoding, or save it as UTF-8")

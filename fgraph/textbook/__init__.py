@@ -8,9 +8,10 @@ from .em import em
 from .forward_backward import forward_backward
 from .gibbs import gibbs
 from .hugin import hugin
-from .junction_tree import junction_tree, max_junction_tree
+from .junction_tree import junction_tree
 from .likelihood_weighting import likelihood_weighting
 from .loopy_bp import loopy_bp
+from .max_junction_tree import max_junction_tree
 from .max_product import max_product
 from .mean_field import mean_field
 from .sum_product import sum_product

@@ -105,3 +105,9 @@ def test_a_rounding_residue_in_python_is_zero():
     bn = fg.BayesianNetwork()
     bn.add_cpd("A", [], row)
     assert row[2] < 0 == bn.cpd("A")[2] == fg.MarkovChain([row] * 3).transition[0, 2]
+
+
+def test_a_stray_null_does_not_make_a_file_utf_16(tmp_path):
+    (tmp_path / "a.csv").write_bytes(b"Rain,Wet\nyes,no\nn\0o,no\n")
+    with pytest.raises(fg.FormatError, match="line 3: .* null bytes"):
+        fg.read_csv(tmp_path / "a.csv")

@@ -42,10 +42,7 @@ class JunctionTreeTrace(_Passing):
 
     def _overlaps(self) -> Iterator[tuple[tuple[int, int], int]]:
         """Yield the items of `clique_graph` one by one, since they can be quadratically many."""
-        holding: dict[Name, list[int]] = {}
-        for i, clique in enumerate(self.cliques):
-            for name in clique:
-                holding.setdefault(name, []).append(i)
+        holding = cliques_holding(self.cliques)
         for i, clique in enumerate(self.cliques):
             shared = Counter(j for name in clique for j in holding[name] if j > i)
             yield from (((i, j), shared[j]) for j in sorted(shared))
@@ -123,6 +120,15 @@ class HuginTrace(JunctionTreeTrace):
 
     def rooted_at(self, clique: Any) -> NoReturn:
         raise OptionError("Hugin's messages depend on the root, so give root= to hugin itself")
+
+
+def cliques_holding(cliques: Sequence[tuple[Name, ...]]) -> dict[Name, list[int]]:
+    """Return, for each variable, the numbers of the cliques that have it."""
+    holding: dict[Name, list[int]] = {}
+    for i, clique in enumerate(cliques):
+        for name in clique:
+            holding.setdefault(name, []).append(i)
+    return holding
 
 
 def clique_number(cliques: Sequence[tuple[Name, ...]], clique: Any) -> int:

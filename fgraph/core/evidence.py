@@ -13,7 +13,7 @@ from .labels import Axis
 from .packing import Packed
 from .potentials import read_values
 from .text import label, listing
-from .variables import Name, States, VariableArray, state_index
+from .variables import Name, State, States, VariableArray, state_index
 
 MISSING = -1  # in place of a state's index
 
@@ -21,25 +21,6 @@ MISSING = -1  # in place of a state's index
 class _SoftEvidence:
     def __init__(self, weights: Any) -> None:
         self.weights = weights
-
-    def _vector(
-        self, name: Name, states: States, array: VariableArray | None = None, what: str = "evidence on"
-    ) -> Floats:
-        given, layout = self.weights, () if array is None else array.shape
-        if isinstance(given, Mapping):
-            by_index = {state_index(name, states, state): weight for state, weight in given.items()}
-            if missing := [state for i, state in enumerate(states) if i not in by_index]:
-                raise EvidenceError(f"{what} {name!r} gives no weight for {listing(missing)}")
-            given = [by_index[i] for i in range(len(states))]
-        try:
-            vector = read_values(given, None, None, [*_elements(array), Axis(name, states)])[0]
-        except ModelError as error:
-            raise EvidenceError(f"{what} {name!r}: {error}") from None
-        if vector.shape not in ((len(states),), (*layout, len(states))):
-            raise EvidenceError(
-                f"{what} {name!r} has shape {vector.shape}, but needs a weight for each of {listing(states)}"
-            )
-        return vector
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.weights!r})"
@@ -92,6 +73,11 @@ class Evidence(NamedTuple):
         alone = np.bincount(owners)[owners] == 1
         return dict(zip(owners[alone].tolist(), (possible - packed.state_start[owners])[alone].tolist()))
 
+    def certain_states(self, packed: Packed) -> dict[Name, State]:
+        """Return `certain` by the names of the variables and states."""
+        variables = packed.variables
+        return {variables.name(v): variables.states(v)[i] for v, i in self.certain(packed).items()}
+
     def impossible(self, cause: str = "") -> ImpossibleEvidenceError:
         """Return the error to raise when Z is 0."""
         if not self.given:
@@ -134,7 +120,7 @@ def read_evidence(packed: Packed, evidence: Findings) -> Evidence:
         if is_unobserved(value, variables.states(number)):
             del given[key]  # as in a row of data
         elif isinstance(value, Jeffrey):
-            result.targets[number] = target = value._vector(key, variables.states(number))
+            result.targets[number] = target = read_state_weights(value.weights, key, variables.states(number))
             if abs(target.sum() - 1) > 1e-6:
                 raise EvidenceError(f"Jeffrey evidence on {key!r} must sum to 1, not {target.sum():g}")
         else:
@@ -142,10 +128,31 @@ def read_evidence(packed: Packed, evidence: Findings) -> Evidence:
     return result
 
 
+def read_state_weights(
+    given: Any, name: Name, states: States, array: VariableArray | None = None, what: str = "evidence on"
+) -> Floats:
+    """Check a weight for each state, as a list or a mapping. An array's variables may each have their own."""
+    layout = () if array is None else array.shape
+    if isinstance(given, Mapping):
+        by_index = {state_index(name, states, state): weight for state, weight in given.items()}
+        if missing := [state for i, state in enumerate(states) if i not in by_index]:
+            raise EvidenceError(f"{what} {name!r} gives no weight for {listing(missing)}")
+        given = [by_index[i] for i in range(len(states))]
+    try:
+        vector = read_values(given, None, None, [*_elements(array), Axis(name, states)])[0]
+    except ModelError as error:
+        raise EvidenceError(f"{what} {name!r}: {error}") from None
+    if vector.shape not in ((len(states),), (*layout, len(states))):
+        raise EvidenceError(
+            f"{what} {name!r} has shape {vector.shape}, but needs a weight for each of {listing(states)}"
+        )
+    return vector
+
+
 def state_weights(name: Name, states: States, value: Any) -> Floats:
     """Return the weight that one observation or likelihood gives to each state."""
     if isinstance(value, Likelihood):
-        return value._vector(name, states)
+        return read_state_weights(value.weights, name, states)
     if isinstance(value, Jeffrey):
         raise EvidenceError("Jeffrey evidence cannot be part of a batch")
     if isinstance(value, (list, np.ndarray, dict, Factor)) or hasattr(value, "iloc"):
@@ -165,7 +172,7 @@ def array_weights(array: VariableArray, value: Any) -> Floats:
     if isinstance(value, Jeffrey):
         raise EvidenceError(f"give Jeffrey evidence for one element of {name!r} at a time")
     if isinstance(value, Likelihood):
-        return np.broadcast_to(value._vector(name, states, array), (*array.shape, len(states)))
+        return np.broadcast_to(read_state_weights(value.weights, name, states, array), (*array.shape, len(states)))
     indices = state_indices(array, value)[..., None]
     return 1.0 * ((indices == np.arange(len(states))) | (indices == MISSING))
 

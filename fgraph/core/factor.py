@@ -1,7 +1,7 @@
 """`Factor`: a table over named variables, with the textbook algebra."""
 
 import math
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice, product
 from numbers import Real
 from typing import TYPE_CHECKING, Any
@@ -41,7 +41,7 @@ class Factor(Tabular, KeepsLocks):
     yes  21
     """
 
-    _heading: str | None = None  # what its numbers are, where that is known
+    _given: Sequence[Name] | None = None  # what it is conditional on, if it is known to be a conditional distribution
 
     def __init__(
         self,
@@ -101,7 +101,7 @@ class Factor(Tabular, KeepsLocks):
         >>> f.states("A")
         (0, 1)
         """
-        self._require([[name]])
+        self._require([name])
         return tuple(self._states[name])
 
     @property
@@ -239,7 +239,7 @@ class Factor(Tabular, KeepsLocks):
         """
         mean = self
         for q in distributions:
-            gone, weights = mean._require([list(q.scope)]), q._aligned(mean._states, q._weights(q._table))
+            gone, weights = mean._require(q.scope), q._aligned(mean._states, q._weights(q._table))
             terms = np.multiply(weights, mean._logs(), out=np.zeros(mean._table.shape), where=weights > 0)
             mean = Factor._of(mean._without(gone), terms.sum(mean._axes_of(gone)), is_log=True)
         return mean
@@ -251,7 +251,7 @@ class Factor(Tabular, KeepsLocks):
         >>> f.marginal("B").values
         array([31., 15.])
         """
-        kept = self._require(names)
+        kept = self._listed(names)
         return self.sum_out([name for name in self.scope if name not in kept]).transpose(kept)
 
     def reduce(self, evidence: Mapping[Name, State]) -> "Factor":
@@ -261,7 +261,7 @@ class Factor(Tabular, KeepsLocks):
         >>> f.reduce({"A": 1}).values
         array([ 1., 10.])
         """
-        self._require([[name for name, _ in evidence.items()]])
+        self._require([name for name, _ in evidence.items()])
         fixed = {name: state_index(name, self._states[name], state) for name, state in evidence.items()}
         index = tuple(fixed.get(name, slice(None)) for name in self._axes())
         return Factor._of(self._without(fixed), self._table[index], self._is_log)
@@ -284,7 +284,7 @@ class Factor(Tabular, KeepsLocks):
         >>> f.transpose("B", "A")[0, 1]
         1.0
         """
-        order = self._require(names)
+        order = self._listed(names)
         if len(set(order)) != len(order) or len(order) != len(self._states):
             raise EvidenceError(f"name each of {listing(self.scope)} once, not {listing(order)}")
         states = {name: self._states[name] for name in order}
@@ -353,9 +353,14 @@ class Factor(Tabular, KeepsLocks):
 
     def _as_conditional(self, given: Sequence[Name]) -> "Factor":
         """Head its table P(the rest | given)."""
-        rest = [name for name in self.scope if name not in given]
-        self._heading = f"P({' | '.join(listing(part, show=label) for part in (rest, given) if part)})"
+        self._given = given
         return self
+
+    def _heading(self) -> str:
+        if self._given is None:
+            return "probability" if abs(log_sum_exp(self._logs(), None)) < 1e-9 else "weight"
+        rest = [name for name in self.scope if name not in self._given]
+        return f"P({' | '.join(listing(part, show=label) for part in (rest, self._given) if part)})"
 
     def _axes(self) -> list[Name]:
         return [name for name, states in self._states.items() if len(states) > 1]
@@ -376,9 +381,12 @@ class Factor(Tabular, KeepsLocks):
             raise RangeError(f"a float cannot hold the weight {exp_text(table.max())}; use log_values")
         return np.asarray(np.exp(table))
 
-    def _require(self, names: Any) -> list[Name]:
-        if len(names) == 1 and _are_several(names[0], self._states):
-            names = names[0]
+    def _listed(self, arguments: tuple[Any, ...]) -> list[Name]:
+        """Read variables that are given one by one, or as one collection."""
+        is_collection = len(arguments) == 1 and _are_several(arguments[0], self._states)
+        return self._require(arguments[0] if is_collection else arguments)
+
+    def _require(self, names: Collection[Name]) -> list[Name]:
         for name in names:
             if name not in self._states:
                 raise EvidenceError(f"factor over ({listing(self.scope)}) has no variable {name!r}")
@@ -406,7 +414,7 @@ class Factor(Tabular, KeepsLocks):
         return _compute(states, [self, other], lambda f, t: f._aligned(states, t), on_weights, on_logs)
 
     def _eliminate(self, names: Any, on_weights: Callable[..., Any], on_logs: Callable[..., Any]) -> "Factor":
-        gone = self._require(names)
+        gone = self._listed(names)
         axes = self._axes_of(gone)
         return _compute(
             self._without(gone), [self], lambda _, t: t, lambda t: on_weights(t, axes), lambda t: on_logs(t, axes)
@@ -415,9 +423,8 @@ class Factor(Tabular, KeepsLocks):
     def _grid(self, limit: int | None) -> Grid:
         show = exp_text if self._is_log else number
         rows = islice(zip(product(*self._states.values()), self._table.flat), limit)
-        sums_to_one = abs(log_sum_exp(self._logs(), None)) < 1e-9
         return Grid(
-            [*map(label, self.scope), self._heading or ("probability" if sums_to_one else "weight")],
+            [*map(label, self.scope), self._heading()],
             [[*map(label, states), show(float(value))] for states, value in rows],
             note=more(math.prod(self.shape), limit, "rows"),
         )

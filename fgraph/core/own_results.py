@@ -9,7 +9,7 @@ import numpy as np
 
 from ..errors import EvidenceError, ModelError
 from ..runtime.arrays import Floats, Ints
-from .evidence import Evidence, Findings, Likelihood, read_assignment, read_evidence
+from .evidence import Evidence, Findings, read_assignment, read_evidence, read_state_weights
 from .factor import Factor
 from .labels import Axis
 from .model import ModelLike, pack
@@ -31,7 +31,7 @@ def read_marginals(tables: Any, model: ModelLike, evidence: Findings) -> tuple[P
             raise ModelError(f"the marginal of {key!r} is a factor over ({listing(table.scope)})")
         states = packed.variables.states(numbers[0])
         try:
-            rows = Likelihood(table)._vector(key, states, array, "the marginal of").reshape(-1, len(states))
+            rows = read_state_weights(table, key, states, array, "the marginal of").reshape(-1, len(states))
         except EvidenceError as error:
             raise ModelError(str(error)) from None
         places = packed.state_start[numbers, None] + np.arange(len(states))
@@ -49,9 +49,8 @@ def read_states(
     """Return the model, the evidence, the index of each variable's state, and the log weight if that is known."""
     _check_mapping(states, "their states")
     packed = _model_of({name: as_states(name, [its]) for name, its in states.items()}) if model is None else pack(model)
-    observed, variables = read_evidence(packed, evidence), packed.variables
-    certain = {variables.name(v): variables.states(v)[i] for v, i in observed.certain(packed).items()}
-    indices = read_assignment(packed, {**certain, **states})
+    observed = read_evidence(packed, evidence)
+    indices = read_assignment(packed, {**observed.certain_states(packed), **states})
     if model is None:
         return packed, observed, indices, log_weight
     total = packed.log_weight(indices) + observed.log_weight(packed, indices)

@@ -8,8 +8,6 @@ TABLE, BANDED, LINEAR, QUADRATIC, TRELLIS, GIVEN = range(6)
 
 
 class Rule(NamedTuple):
-    """How belief propagation computes a potential's messages; see `inference/propagation/message_rules.py`."""
-
     kind: int
     params: Floats  # [1 or factors, parameters] log weights
     work_rows: int  # the scratch space that it needs for one factor

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..errors import EvidenceError
 from .datasets import Dataset
-from .inputs import is_missing
+from .inputs import factorize, is_missing
 from .text import label, listing
 from .variables import Name
 
@@ -156,5 +156,5 @@ def _is_code(value: Any) -> bool:
 
 
 def _recoded(codes: np.ndarray, values: list[Any]) -> tuple[np.ndarray, list[Any]]:
-    code = {value: i for i, value in enumerate(dict.fromkeys(values))}
-    return np.array([*map(code.__getitem__, values), -1])[codes], list(code)
+    new_codes, distinct = factorize(values)
+    return np.append(new_codes, -1)[codes], distinct

@@ -7,6 +7,7 @@ from typing import Any
 from ..errors import ConvergenceWarning
 from ..runtime.arrays import Floats
 
+SMALL_GAIN = "a step gained less than the tolerance"
 STILL_IMPROVING = "it was still improving at max_iterations"
 
 

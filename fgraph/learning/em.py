@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from ..core.training import STILL_IMPROVING, Training
+from ..core.training import SMALL_GAIN, STILL_IMPROVING, Training
 from ..runtime.arrays import Flags, Floats
 from ..runtime.jobs import Job
 from ..runtime.options import check_iteration_options
@@ -86,5 +86,5 @@ def _climb(
             gain = abs(objective - before)
             progress.advance(1)
     converged = bool(gain <= least_gain)
-    reason = "a step gained less than the tolerance" if converged else STILL_IMPROVING
+    reason = SMALL_GAIN if converged else STILL_IMPROVING
     return objective, model, Training(method, np.array(history), converged, reason)

@@ -11,19 +11,19 @@ from ...errors import ModelError
 from ...runtime.arrays import Floats
 from .graph import Layout, LayoutGraph
 
-Ranks = list[list[int]]
+NodeLists = list[list[int]]
 
 
 def layered_layout(graph: LayoutGraph) -> Layout:
     """Put every parent above its children. An edge that skips layers gets a lane of its own in each."""
     layer = _layers(graph)
     chains = {pair: _chain(*pair, layer) for pair in graph.pairs}
-    above: Ranks = [[] for _ in layer]
-    below: Ranks = [[] for _ in layer]
+    above: NodeLists = [[] for _ in layer]
+    below: NodeLists = [[] for _ in layer]
     for a, b in (step for chain in chains.values() for step in pairwise(chain)):
         below[a].append(b)
         above[b].append(a)
-    rows: Ranks = [[] for _ in range(max(layer) + 1)]
+    rows: NodeLists = [[] for _ in range(max(layer) + 1)]
     for v, k in enumerate(layer):
         rows[k].append(v)
     sizes = np.vstack([graph.sizes, np.zeros((len(layer) - len(graph), 2))])
@@ -56,7 +56,7 @@ def layered_layout(graph: LayoutGraph) -> Layout:
     return Layout(centres, {pair: way(chain) for pair, chain in chains.items()})
 
 
-def _ports(neighbours: Ranks, x: Floats, sizes: Floats) -> dict[tuple[int, int], float]:
+def _ports(neighbours: NodeLists, x: Floats, sizes: Floats) -> dict[tuple[int, int], float]:
     """Spread the edges along a wide node, each towards its other end, so that arrowheads do not pile up."""
     ports = {}
     for v in np.flatnonzero(sizes[:, 0]).tolist():
@@ -70,8 +70,8 @@ def _ports(neighbours: Ranks, x: Floats, sizes: Floats) -> dict[tuple[int, int],
 
 def _layers(graph: LayoutGraph) -> list[int]:
     """Start from the longest path to each node, then move groups of nodes down to shorten the edges."""
-    parents: Ranks = [[] for _ in range(len(graph))]
-    children: Ranks = [[] for _ in parents]
+    parents: NodeLists = [[] for _ in range(len(graph))]
+    children: NodeLists = [[] for _ in parents]
     for a, b in graph.pairs:
         parents[b].append(a)
         children[a].append(b)
@@ -88,7 +88,7 @@ def _layers(graph: LayoutGraph) -> list[int]:
     return [k - top for k in layer]
 
 
-def _lower_groups(layer: list[int], order: list[int], parents: Ranks, children: Ranks) -> bool:
+def _lower_groups(layer: list[int], order: list[int], parents: NodeLists, children: NodeLists) -> bool:
     """Move down each group that has more edges to shorten than to lengthen. Say whether any moved.
 
     A node's group is the nodes that it would push, or else those together with all that they could pull.
@@ -109,7 +109,7 @@ def _lower_groups(layer: list[int], order: list[int], parents: Ranks, children: 
     return moved
 
 
-def _tied_to(v: int, layer: list[int], neighbours: Ranks) -> set[int]:
+def _tied_to(v: int, layer: list[int], neighbours: NodeLists) -> set[int]:
     """Return the nodes that can be reached by edges that skip no layer."""
     group, queue = {v}, [v]
     for u in queue:
@@ -127,7 +127,7 @@ def _chain(parent: int, child: int, layer: list[int]) -> list[int]:
     return [parent, *range(first, len(layer)), child]
 
 
-def _orders(rows: Ranks, above: Ranks, below: Ranks) -> list[Ranks]:
+def _orders(rows: NodeLists, above: NodeLists, below: NodeLists) -> list[NodeLists]:
     """Return a few orders with the fewest crossings that were found, from several starts."""
     shuffler, effort = random.Random(0), max(1, min(40, 3000 // len(above)))
     found = [(_crossings(rows, below), [row[:] for row in rows])]
@@ -145,7 +145,7 @@ def _orders(rows: Ranks, above: Ranks, below: Ranks) -> list[Ranks]:
     return [order for count, order in found if count == fewest][: 1 + effort // 4]
 
 
-def _sort_by_barycentre(rows: Ranks, earlier: Ranks) -> dict[int, int]:
+def _sort_by_barycentre(rows: NodeLists, earlier: NodeLists) -> dict[int, int]:
     """Sort each row in turn by the mean place of its neighbours in the row before."""
     place = {v: i for row in rows for i, v in enumerate(row)}
     for row in rows:
@@ -154,7 +154,7 @@ def _sort_by_barycentre(rows: Ranks, earlier: Ranks) -> dict[int, int]:
     return place
 
 
-def _swap_neighbours(rows: Ranks, place: dict[int, int], above: Ranks, below: Ranks, on_ties: bool) -> None:
+def _swap_neighbours(rows: NodeLists, place: dict[int, int], above: NodeLists, below: NodeLists, on_ties: bool) -> None:
     def crossings(left: int, right: int) -> int:
         return sum(place[a] > place[b] for side in (above, below) for a in side[left] for b in side[right])
 
@@ -165,7 +165,7 @@ def _swap_neighbours(rows: Ranks, place: dict[int, int], above: Ranks, below: Ra
                 row[i : i + 2], place[u], place[v] = (v, u), i + 1, i
 
 
-def _crossings(rows: Ranks, below: Ranks) -> int:
+def _crossings(rows: NodeLists, below: NodeLists) -> int:
     place, count = {v: i for row in rows for i, v in enumerate(row)}, 0
     for row in rows:
         seen: list[int] = []
@@ -175,7 +175,7 @@ def _crossings(rows: Ranks, below: Ranks) -> int:
     return count
 
 
-def _place(rows: Ranks, above: Ranks, below: Ranks, widths: Floats, gap: float) -> Floats:
+def _place(rows: NodeLists, above: NodeLists, below: NodeLists, widths: Floats, gap: float) -> Floats:
     """Move each layer in turn as near to its neighbours as its order allows. Long edges pull hardest."""
     x, dummy = [0.0] * len(widths), (widths == 0).tolist()
     pulls = [[(u, (1, 2, 8)[dummy[u] + dummy[v]]) for u in above[v] + below[v]] for v in range(len(x))]

@@ -1,6 +1,5 @@
 """Hidden Markov models: evaluation, decoding and learning, the three problems of Rabiner (1989)."""
 
-import copy
 from collections.abc import Callable, Collection
 from functools import partial
 from typing import Any, Self, TypeVar
@@ -26,9 +25,7 @@ from ...core.sequences import (
     one_sequence,
     read_names,
 )
-from ...core.text import listing
 from ...core.training import Training, warn_if_unsettled
-from ...core.variables import States
 from ...errors import ModelError, OptionError
 from ...inference.chains.batch import Batch, piece_size, pieces, split
 from ...inference.chains.links import Links
@@ -42,7 +39,8 @@ from ...runtime.memory import check_memory
 from ...runtime.options import Seed, check_counts, generator, spawn
 from ...runtime.threads import parallel_map
 from ..bayesian import BayesianNetwork
-from .emissions import BuiltInEmission, CategoricalEmission, NumericEmission, OwnEmission
+from .emissions import CategoricalEmission, NumericEmission
+from .hmm_tables import check_table_sizes, checked_moves, flat_start, read_emission
 from .linear import LinearChain
 
 R = TypeVar("R")
@@ -76,9 +74,9 @@ class HMM(Fixed):
         k = len(self.start)
         transition = read_table("transition", transition, [axis, axis])
         stop = None if stop is None else read_table("stop", stop, [axis])
-        self.emission = _read_emission(emission, symbols, axis, k)
+        self.emission = read_emission(emission, symbols, axis, k)
         self.states = axis_names("states", axis, k)
-        self._moves = _checked_moves(transition, stop, self.states)  # `stop`, if any, is its last column
+        self._moves = checked_moves(transition, stop, self.states)  # `stop`, if any, is its last column
         self.transition, self.stop = self._moves[:, :k], None if stop is None else self._moves[:, k]
         self.symbols = self.emission.symbols
         self.training: Training | None = None
@@ -92,7 +90,7 @@ class HMM(Fixed):
         <HMM: 3 states, 4 symbols>
         """
         k, m, random = len(read_names("states", states)), len(read_names("symbols", symbols)), generator(seed)
-        _check_size(k, m)
+        check_table_sizes(k, m)
         start, transition, emission = (random_rows(np.ones(shape), random) for shape in (k, (k, k), (k, m)))
         return cls(start, transition, emission, states=states, symbols=symbols)
 
@@ -119,7 +117,7 @@ class HMM(Fixed):
         readings, paths = many_sequences(sequences, None, symbols), many_sequences(labels, None, states)
         check_same_lengths(readings.first, paths.first, "readings")
         states, symbols = (states or distinct(paths.items, "labels"), symbols or distinct(readings.items, "symbols"))
-        _check_size(len(states), len(symbols))
+        check_table_sizes(len(states), len(symbols))
         flat = cls(**flat_start(states, symbols, stop))
         return flat.fit(readings.items, paths.items, lengths=np.diff(readings.first), pseudo_count=pseudo_count)
 
@@ -395,56 +393,3 @@ class HMM(Fixed):
     def __repr__(self) -> str:
         readings = f"{len(self.symbols):,} symbols" if self.symbols else type(self.emission).__name__
         return f"<HMM: {len(self.states):,} states, {readings}>"
-
-
-def _checked_moves(transition: Floats, stop: Floats | None, states: States) -> Floats:
-    k = len(states)
-    if transition.shape != (k, k):
-        raise ModelError(f"start has {k} states, so transition must have the shape {(k, k)}, not {transition.shape}")
-    if stop is None:
-        return unit_rows("transition", transition, states)
-    if len(stop) != k:
-        raise ModelError(f"start has {k} states, but stop has {len(stop)}")
-    return unit_rows("transition with stop", np.column_stack([transition, stop]), states)
-
-
-def _read_emission(emission: Any, symbols: Any, states: Axis, k: int) -> Emission:
-    """Return the emission, with its rows in the order of the states."""
-    if emission is None or isinstance(emission, Emission):
-        if symbols is not None:
-            raise ModelError(f"the symbols {listing(symbols)} need an emission table with a column for each")
-        emission = emission or OwnEmission(k)
-    else:
-        columns = names_axis("symbols", symbols)
-        table = read_table("emission", emission, [states, columns])
-        if len(table) != k:
-            raise ModelError(f"start has {k} states, but emission has rows for {len(table)}")
-        names = symbols if symbols is not None or isinstance(columns.labels, range) else columns.labels
-        emission = CategoricalEmission(table, names, states=axis_names("states", states, k))
-    if not hasattr(emission, "state_count"):
-        raise ModelError(f"{type(emission).__name__} must set state_count, the number of hidden states")
-    if emission.state_count != k:
-        raise ModelError(f"start has {k} states, but emission has rows for {emission.state_count}")
-    if not isinstance(emission, BuiltInEmission):
-        return copy.deepcopy(emission)  # the user's own may change later
-    order = states.order(Axis("the emission's rows", emission._state_names))
-    if (np.arange(k)[order] != np.arange(k)).any():
-        emission = emission._with(*(table[order] for table in emission._tables()))
-    return emission._changed(_state_names=None) if emission._state_names else emission
-
-
-def flat_start(states: States, symbols: States, stop: bool) -> dict[str, Any]:
-    """Return the arguments of an HMM with uniform tables."""
-    k, m, ways = len(states), len(symbols), len(states) + bool(stop)
-    return {
-        "start": np.full(k, 1 / k),
-        "transition": np.full((k, k), 1 / ways),
-        "emission": np.full((k, m), 1 / m),
-        "stop": np.full(k, 1 / ways) if stop else None,
-        "states": states,
-        "symbols": symbols,
-    }
-
-
-def _check_size(states: int, symbols: int) -> None:
-    check_memory(40 * states * (states + symbols), f"an HMM with {states:,} states and {symbols:,} symbols")

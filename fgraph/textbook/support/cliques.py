@@ -4,7 +4,14 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ...core.algebra import product, quotient
-from ...core.clique_traces import Absorption, HuginTrace, JunctionTreeTrace, clique_number, turned_towards
+from ...core.clique_traces import (
+    Absorption,
+    HuginTrace,
+    JunctionTreeTrace,
+    clique_number,
+    cliques_holding,
+    turned_towards,
+)
 from ...core.factor import Factor
 from ...core.text import listing
 from ...core.traces import FactorNode, Message
@@ -38,13 +45,10 @@ class Cliques:
         elif order is None:
             self.cliques, inward = read_clique_tree(graph, cliques, edges)
             check_tables_fit(graph, (map(graph.names.number, clique) for clique in self.cliques))
+            self._holders = cliques_holding(self.cliques)
         else:
             raise OptionError("give an order or the cliques, not both")
         self._link(inward if root is None else turned_towards(inward, clique_number(self.cliques, root)))
-        self._holders: dict[Name, list[int]] = {}
-        for i, clique in enumerate(self.cliques):
-            for x in clique:
-                self._holders.setdefault(x, []).append(i)
 
     def _eliminate(self) -> list[tuple[int, int]]:
         """Make the cliques. Return the edges, each as soon as the variables of its first clique alone are gone."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
-from ...core.clique_traces import clique_number
+from ...core.clique_traces import clique_number, cliques_holding
 from ...core.text import label, listing
 from ...core.variables import Name
 from ...errors import OptionError, UnknownKeyError
@@ -68,8 +68,7 @@ def _check_covers(graph: Graph, cliques: list[Clique]) -> None:
 def _check_running_intersection(tree: "nx.Graph", cliques: list[Clique], were_given: bool) -> None:
     import networkx as nx
 
-    for x in dict.fromkeys(x for clique in cliques for x in clique):
-        first, *others = (i for i, clique in enumerate(cliques) if x in clique)
+    for x, (first, *others) in cliques_holding(cliques).items():
         joined = nx.node_connected_component(tree.subgraph([first, *others]), first)
         if apart := [i for i in others if i not in joined]:
             gap = "no path joins them"

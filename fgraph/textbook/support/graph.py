@@ -59,8 +59,7 @@ class Graph:
                 "which runs the textbook's code with trace=True"
             )
         if reduce:
-            certain = self.evidence.certain(packed).items()
-            self.observed = {self.names.name(v): self.names.states(v)[i] for v, i in certain}
+            self.observed = self.evidence.certain_states(packed)
         tables = (restricted(packed.factor(f), self.observed) for f in range(packed.factor_count))
         self.factors = [FactorNode(packed.factor_name(f), table, f) for f, table in enumerate(tables)]
         self.factors += self._evidence_factors(reduce)

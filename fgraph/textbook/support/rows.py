@@ -10,7 +10,7 @@ from ...core.data import read_data
 from ...core.evidence import MISSING
 from ...core.factor import Factor
 from ...core.text import label
-from ...core.training import STILL_IMPROVING, Training, warn_if_unsettled
+from ...core.training import SMALL_GAIN, STILL_IMPROVING, Training, warn_if_unsettled
 from ...core.variables import Variables
 from ...errors import ImpossibleEvidenceError, ModelError
 
@@ -50,7 +50,7 @@ def fitted_copy(network: Any, cpds: list[Factor], history: list[float], converge
     for old, new in zip(network.factors, cpds):
         table = np.where(new.values.sum(axis=-1, keepdims=True) > 0, new.values, old.values)
         fitted.add_cpd(old.scope[-1], list(old.scope[:-1]), table, replace=True)
-    reason = "a step gained less than the tolerance" if converged else STILL_IMPROVING
+    reason = SMALL_GAIN if converged else STILL_IMPROVING
     fitted.training = Training("EM", np.array(history), converged, reason)
     warn_if_unsettled(fitted.training, tolerance)
     return fitted

@@ -10,6 +10,7 @@ import textwrap
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
@@ -196,3 +197,14 @@ def test_the_clock_counts_overlapping_pauses_once():
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(timing.off_the_clock(time.sleep), [0.2, 0.1, 0.2]))
     assert 0 <= timing.clock() - began <= time.monotonic() - really - 0.19
+
+
+def test_a_kernel_that_cannot_compile_says_so_and_runs_as_python(compiled):
+    @fg.kernel
+    def half(value):
+        return float(Fraction(value, 2))
+
+    run = half.prepare(1)
+    with pytest.warns(UserWarning, match="could not compile half"):
+        assert run(3) == 1.5
+    assert run(5) == 2.5

@@ -57,6 +57,11 @@ class Canonical:
         y = np.array([evidence[x] for x in self.scope if x in evidence])
         return Canonical(scope, A, a - B @ y, self.log_values + c @ y - y @ C @ y / 2)
 
+    def geometric_mean(self, *distributions):
+        result = self.reduce({x: mean for q in distributions for x, mean in q.argmax().items()})
+        result.log_values -= sum(self._over(q.scope)[0].item() / q.K.item() for q in distributions) / 2
+        return result
+
     def normalize(self):
         return Canonical(self.scope, self.K, self.h, self.log_values - self.sum_out(*self.scope).log_values)
 
@@ -131,6 +136,21 @@ def test_gibbs_draws_real_numbers():
     with pytest.warns(fg.ConvergenceWarning, match="not checked"):
         draws = textbook.gibbs(LOOPS, SEEN, sweeps=300, start=dict.fromkeys(means, 0.0), seed=0)
     assert_allclose([draws[x].mean() for x in means], list(means.values()), atol=0.15)
+
+
+def test_mean_field_has_the_right_means_and_a_lower_bound():
+    means, _, log_z = truth(LOOPS, SEEN)
+    result = textbook.mean_field(LOOPS, SEEN, start={x: Canonical(x, [[1]], [0]).normalize() for x in means})
+    assert {x: belief.argmax()[x] for x, belief in result.items()} == pytest.approx(means)
+    assert log_z - 0.5 < result.log_z < log_z
+
+
+def test_likelihood_weighting_weighs_real_numbers():
+    """a ~ N(0, 1) and b ~ N(a, 1), so b ~ N(0, 2), and a given b has the mean b / 2."""
+    peak = -np.log(2 * np.pi) / 2
+    cpds = [Canonical("a", [[1]], [0], peak), Canonical("ab", [[1, -1], [-1, 1]], [0, 0], peak)]
+    draws = textbook.likelihood_weighting(cpds, {"b": 1.0}, size=2000, seed=0)
+    assert (draws["a"] @ draws.weights, draws.log_z) == pytest.approx((0.5, -1 / 4 - np.log(4 * np.pi) / 2), abs=0.05)
 
 
 def test_a_trace_of_other_factors_has_its_data():
